@@ -1,0 +1,1 @@
+"""Ordered gradient boosting on raw tables."""
