@@ -1,0 +1,89 @@
+"""Move arrays between Arrow and NumPy through their buffers.
+
+pyarrow's own converters import pandas, which would double the start-up time of a prediction from a file.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+TEXT = pa.large_string()
+
+
+def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """Return the values as one contiguous array."""
+    if isinstance(array, pa.Array):
+        return array
+    if array.num_chunks <= 1:
+        return array.chunk(0) if array.num_chunks else pa.nulls(0, array.type)
+    return (array.cast(TEXT) if pa.types.is_string(array.type) else array).combine_chunks()
+
+
+def to_numpy(array: pa.Array, null: float | None = None) -> np.ndarray:
+    """Return numbers or booleans, with `null` in the null cells; those are arbitrary if it is not given."""
+    if pa.types.is_boolean(array.type):
+        values = _bits(array, 1)
+    else:
+        kind = "f" if pa.types.is_floating(array.type) else "u" if pa.types.is_unsigned_integer(array.type) else "i"
+        width = array.type.bit_width // 8
+        values = np.frombuffer(array.buffers()[1] or b"", f"{kind}{width}", len(array), array.offset * width)
+    if null is None or not array.null_count:
+        return values
+    return np.where(_bits(array, 0), values, values.dtype.type(null))
+
+
+def nulls(array: pa.Array) -> np.ndarray:
+    return ~_bits(array, 0) if array.null_count else np.zeros(len(array), bool)
+
+
+def _bits(array: pa.Array, buffer: int) -> np.ndarray:
+    first, skipped = divmod(array.offset, 8)
+    packed = np.frombuffer(array.buffers()[buffer] or b"", np.uint8)[first:]
+    return np.unpackbits(packed, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
+
+
+def from_numpy(values: np.ndarray, missing: np.ndarray | None = None) -> pa.Array:
+    data = np.packbits(values, bitorder="little") if values.dtype == bool else np.ascontiguousarray(values)
+    validity = None if missing is None else pa.py_buffer(np.packbits(~missing, bitorder="little"))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [validity, pa.py_buffer(data)])
+
+
+def from_strings(strings: Iterable[str]) -> pa.Array:
+    encoded = [string.encode() for string in strings]
+    return unpack_strings(np.cumsum([0, *map(len, encoded)]), np.frombuffer(b"".join(encoded), np.uint8))
+
+
+def pack_strings(strings: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Return the int64 offsets and the UTF-8 bytes of a large_string array."""
+    _, offsets, data = strings.buffers()
+    starts = np.frombuffer(offsets, np.int64, len(strings) + 1, strings.offset * 8)
+    return starts - starts[0], np.frombuffer(data or b"", np.uint8)[starts[0] : starts[-1]]
+
+
+def unpack_strings(starts: np.ndarray, data: np.ndarray) -> pa.Array:
+    buffers = [None, pa.py_buffer(np.ascontiguousarray(starts, np.int64)), pa.py_buffer(np.ascontiguousarray(data))]
+    return pa.Array.from_buffers(TEXT, len(starts) - 1, buffers)
+
+
+def select(array: pa.Array, rows: np.ndarray) -> pa.Array:
+    """Index an Arrow array by a NumPy mask or NumPy positions."""
+    return array.filter(from_numpy(rows)) if rows.dtype == bool else array.take(from_numpy(rows))
+
+
+def blank_out(strings: pa.Array, where: np.ndarray) -> pa.Array:
+    return pc.if_else(from_numpy(where), pa.nulls(1, strings.type)[0], strings) if where.any() else strings
+
+
+def matches(strings: pa.Array, pattern: str) -> np.ndarray:
+    """Return which strings match the whole pattern, in any case. Nulls do not."""
+    return to_numpy(pc.match_substring_regex(strings, f"(?i)^(?:{pattern})$"), False)
+
+
+def first(strings: pa.Array, where: np.ndarray) -> str:
+    """Return the first flagged value, quoted for a message."""
+    shown = repr(strings[int(where.argmax())].as_py())
+    return shown if len(shown) <= 80 else shown[:77] + "..."

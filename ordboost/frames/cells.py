@@ -1,0 +1,192 @@
+"""Read one raw column as numbers, times or level names, parsing each distinct value once."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NoReturn
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ordboost.frames import times
+from ordboost.frames.buffers import blank_out, first, matches, nulls, select, to_numpy
+from ordboost.frames.numbers import (
+    EXACT_FLOATS,
+    MISSING_MARKERS,
+    Numbers,
+    level_names,
+    parse_numbers,
+    spell_numbers,
+    tidy,
+    to_plain,
+)
+from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow
+from ordboost.frames.times import Times
+
+SAMPLE_ROWS = 2048
+
+
+def sample_of(values: np.ndarray) -> np.ndarray:
+    return values[:: len(values) // SAMPLE_ROWS + 1]
+
+
+class Cells:
+    """One column's values. Each reading of them is made on demand and kept.
+
+    Text is held as `strings`, which are mostly distinct and null where blank, and an `index` into them for each row.
+    """
+
+    def __init__(self, name: str, raw: Raw) -> None:
+        self.name = name
+        self.file_decimal = raw.decimal if isinstance(raw, Untyped) else ""
+        self.raw = raw.strings if isinstance(raw, Untyped) else raw.dense() if isinstance(raw, SparseNumbers) else raw
+        self._numbers: dict[str, Numbers] = {}
+        self._times: dict[str, Times] = {}
+
+    def __len__(self) -> int:
+        return len(self.raw)
+
+    @cached_property
+    def type(self) -> pa.DataType:
+        return pa.from_numpy_dtype(self.raw.dtype) if isinstance(self.raw, np.ndarray) else self.raw.type
+
+    @cached_property
+    def stored_numbers(self) -> Numbers | None:
+        """The values, if their type is boolean, integer or float."""
+        raw = self.raw
+        if isinstance(raw, np.ndarray):
+            return Numbers(raw)
+        if pa.types.is_floating(raw.type):
+            return Numbers(to_numpy(raw, np.nan))
+        if pa.types.is_integer(raw.type) or pa.types.is_boolean(raw.type):
+            return Numbers(to_numpy(raw, 0), nulls(raw) if raw.null_count else None)
+        return None
+
+    @cached_property
+    def _dictionary(self) -> tuple[pa.Array, np.ndarray]:
+        array = as_arrow(self.raw)
+        if pa.types.is_decimal(array.type) or pa.types.is_null(array.type):
+            array = array.cast(pa.string())
+        encoded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
+        values = encoded.dictionary
+        if pa.types.is_temporal(values.type):
+            strings = times.spell_times(values)
+        elif pa.types.is_floating(values.type):
+            strings = spell_numbers(values)
+        else:
+            strings = tidy(values)
+        if self.file_decimal in (",", "."):
+            strings = to_plain(strings, self.file_decimal)
+        index = encoded.indices
+        if index.type != pa.int32():
+            index = index.cast(pa.int32())
+        return pa.concat_arrays([strings, pa.nulls(1, strings.type)]), to_numpy(index, len(strings))
+
+    @property
+    def strings(self) -> pa.Array:
+        return self._dictionary[0]
+
+    @property
+    def index(self) -> np.ndarray:
+        return self._dictionary[1]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Rows for each of `strings`; 0 for blanks and for categories that no row uses."""
+        return np.bincount(self.index, minlength=len(self.strings)) * ~nulls(self.strings)
+
+    @cached_property
+    def names(self) -> pa.Array:
+        return blank_out(level_names(self.strings), self.counts == 0)
+
+    @cached_property
+    def stated(self) -> np.ndarray:
+        """Which of `strings` are in use and do not just say "missing"."""
+        return (self.counts > 0) & ~matches(self.strings, MISSING_MARKERS)
+
+    def spread(self, per_string: np.ndarray) -> np.ndarray:
+        return per_string.take(self.index, mode="wrap")  # wrap skips the bounds check
+
+    def parsed_numbers(self, decimal: str = "") -> Numbers:
+        """Return a number for each of `strings`."""
+        decimal = "" if self.file_decimal in (",", ".") else decimal
+        if decimal not in self._numbers:
+            self._numbers[decimal] = parse_numbers(self.strings, decimal)
+        return self._numbers[decimal]
+
+    def numbers(self, decimal: str = "", lenient: bool = False) -> Numbers:
+        """Return a number for each row. Words are missing if `lenient`, and an error if not."""
+        direct = self.stored_numbers or (None if decimal else self.plain_numbers)
+        if direct is not None:
+            return direct
+        parsed = self.parsed_numbers(decimal)
+        words = parsed.absent() & (self.counts > 0)
+        if not lenient and words.any() and (words := words & self.stated).any():
+            self.refuse(words, "must hold numbers")
+        return Numbers(self.spread(parsed.values), None if parsed.missing is None else self.spread(parsed.missing))
+
+    @cached_property
+    def plain_numbers(self) -> Numbers | None:
+        """The values, if they are all text that Arrow reads as floats: no dictionary is needed then."""
+        if self.file_decimal == "," or "_dictionary" in self.__dict__ or not self.is_text:
+            return None
+        try:
+            values = to_numpy(self.raw.cast(pa.float64()), np.nan)
+        except pa.ArrowInvalid:
+            return None
+        return None if (np.abs(values) >= EXACT_FLOATS).any() else Numbers(values)
+
+    @property
+    def is_text(self) -> bool:
+        return pa.types.is_large_string(self.type) or pa.types.is_string(self.type)
+
+    def parsed_times(self, style: str) -> Times:
+        """Return a time for each of `strings`. The style is "duration", or the order of day and month."""
+        if style not in self._times:
+            is_length = style == "duration"
+            strings = self.strings if is_length or self.is_text else self.names
+            self._times[style] = times.parse_durations(strings) if is_length else times.parse_dates(strings, style)
+        return self._times[style]
+
+    def times(self, style: str = "", lenient: bool = False) -> Times:
+        """Return a time for each row. Words are missing if `lenient`, and an error if not."""
+        if (times.is_length if style == "duration" else times.is_instant)(self.type):
+            return times.from_temporal(self.raw)
+        parsed = self.parsed_times(style)
+        unread = parsed.missing & (self.counts > 0)
+        if unread.any() and style != "duration":
+            self._refuse_other_order(unread, style)
+        if not lenient and unread.any() and (unread := unread & self.stated).any():
+            self.refuse(unread, "must hold times of day or durations" if style == "duration" else "must hold dates")
+        return Times(*map(self.spread, parsed))
+
+    def _refuse_other_order(self, unread: np.ndarray, order: str) -> None:
+        other = times.MONTH_FIRST if order == times.DAY_FIRST else times.DAY_FIRST
+        misfits = unread & ~self.parsed_times(other).missing
+        if misfits.any() and order:
+            self.refuse(misfits, f"holds {order} dates")
+        if misfits.any():
+            raise ValueError(
+                f"Column {self.name!r} holds {first(self.strings, misfits)}, which could be day-first or month-first. "
+                f"Write the dates as YYYY-MM-DD, or fit with {declaring(self.name, 'datetime:day-first')}, "
+                "or with 'datetime:month-first'."
+            )
+
+    def refuse(self, offending: np.ndarray, demand: str) -> NoReturn:
+        """Raise a ValueError that shows the first of the flagged `strings`."""
+        raise ValueError(f"Column {self.name!r} {demand}, but it has the value {first(self.strings, offending)}.")
+
+    def distinct_names(self, among: np.ndarray | None = None) -> pa.Array:
+        """Return the level names in use, in their canonical order."""
+        return sorted_levels(self.names if among is None else select(self.names, among))
+
+
+def sorted_levels(names: pa.Array) -> pa.Array:
+    distinct = pc.unique(names).drop_null()
+    return distinct.take(pc.sort_indices(distinct))
+
+
+def declaring(name: str, kind: str) -> str:
+    """Say how to declare a column's kind, in Python and on the command line."""
+    return f"column_types={{{name!r}: {kind!r}}} (--column-type {name}={kind})"

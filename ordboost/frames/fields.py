@@ -1,0 +1,228 @@
+"""What fit decided about a column, and how that decision is replayed on any values."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ordboost.frames import times
+from ordboost.frames.buffers import from_numpy, matches, nulls, select, to_numpy
+from ordboost.frames.cells import Cells
+from ordboost.frames.numbers import Numbers
+from ordboost.frames.raw import Raw, SparseNumbers
+from ordboost.frames.words import Words, known_words, split_words
+
+Values: TypeAlias = "np.ndarray | SparseNumbers | Words"
+Form: TypeAlias = Literal["number", "code", "words"]
+
+# The parts that each kind of column can have. "label" codes the words among numbers or dates.
+PARTS: dict[str, tuple[str, ...]] = {
+    "numeric": ("value", "level"),
+    "boolean": ("value",),
+    "mixed": ("value", "level", "label", "words"),
+    "categorical": ("level", "words"),
+    "text": ("level", "words", "present"),
+    "datetime": ("trend", *times.CALENDAR, "label"),
+    "duration": ("value",),
+    "identifier": ("present",),
+    "constant": (),
+    "ignore": (),
+}
+FORMS: dict[str, Form] = {"level": "code", "label": "code", "words": "words"}  # the rest are numbers
+NUMBER_KINDS = ("numeric", "boolean")
+TABLE_SPAN = 2**22  # whole numbers closer together than this are coded through a table
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str
+    reason: str
+    origin: int = 0  # subtracted from large whole numbers, and from instants in seconds
+    style: str = ""  # the decimal mark of numbers in text, or the order of day and month
+    lenient: bool = False  # training saw words among the numbers or dates, so words are no error
+    local: bool = False  # training saw times in a zone other than UTC, so times without a zone are an error
+
+
+@dataclass(frozen=True)
+class Field:
+    """One encoded view of a column.
+
+    A code is 0 for missing, 1 to `n_levels` for `levels` in order, and `n_levels + 1` for anything unseen.
+    """
+
+    column: int
+    part: str
+    form: Form = "number"
+    levels: pa.Array | None = None
+    n_levels: int = 0
+    tentative: bool = False
+
+    @classmethod
+    def of_levels(cls, column: int, part: str, levels: pa.Array, tentative: bool = False) -> Field:
+        return cls(column, part, FORMS[part], levels, len(levels), tentative)
+
+    @property
+    def known_levels(self) -> pa.Array:
+        if self.levels is None:
+            raise ValueError(f"The levels of column number {self.column} were dropped, so its {self.part} is unknown.")
+        return self.levels
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return dict(zip(self.known_levels.to_pylist(), range(self.n_levels), strict=True))
+
+    def find(self, names: pa.Array) -> np.ndarray:
+        """Return each name's position in `levels`, or -1."""
+        if len(names) * 10 < self.n_levels:  # Arrow would hash every level on each call
+            position = self.positions.get
+            return np.array([position(name, -1) for name in names.to_pylist()], np.int32)
+        return to_numpy(pc.index_in(names, value_set=self.known_levels), -1)
+
+    @cached_property
+    def _whole_levels(self) -> tuple[np.ndarray, np.ndarray]:
+        """The levels that are integers of up to 18 digits, ascending, and their codes."""
+        is_whole = matches(self.known_levels, r"0|-?[1-9]\d{0,17}")
+        keys = to_numpy(select(self.known_levels, is_whole).cast(pa.int64()))
+        order = np.argsort(keys)
+        return keys[order], (np.flatnonzero(is_whole)[order] + 1).astype(np.int32)
+
+    @cached_property
+    def _code_table(self) -> np.ndarray | None:
+        """Codes by value less the smallest, with an unseen entry at each end."""
+        keys, codes = self._whole_levels
+        if not len(keys) or keys[-1] - keys[0] > min(TABLE_SPAN + 4 * len(keys), 256 * len(keys) + 4096):
+            return None
+        table = np.full(keys[-1] - keys[0] + 3, self.n_levels + 1, np.int32)
+        table[keys - keys[0] + 1] = codes
+        return table
+
+    def code_integers(self, integers: np.ndarray) -> np.ndarray:
+        """Code int64 values of up to 18 digits without spelling them."""
+        keys, codes = self._whole_levels
+        if self._code_table is not None:
+            return self._code_table.take(integers - (keys[0] - 1), mode="clip")
+        if len(integers) > max(len(keys) // 4, 500) or not len(keys):
+            found = to_numpy(pc.index_in(from_numpy(integers), value_set=from_numpy(keys)), -1)
+            return np.append(codes, np.int32(self.n_levels + 1))[found]
+        nearest = keys.searchsorted(integers)
+        return np.where(
+            keys.take(nearest, mode="clip") == integers, codes.take(nearest, mode="clip"), self.n_levels + 1
+        )
+
+
+def encode(column: Column, fields: Sequence[Field], raw: Raw) -> list[Values]:
+    """Compute the given fields of one column. Numbers and dates are checked even if no field is given."""
+    if column.kind in NUMBER_KINDS and not column.origin and all(field.part == "value" for field in fields):
+        if isinstance(raw, SparseNumbers):
+            return [raw._replace(values=Numbers(raw.values).floats()) for _ in fields]
+        if isinstance(raw, np.ndarray):
+            return [Numbers(raw).floats() for _ in fields]
+    return encode_cells(column, fields, Cells(column.name, raw))
+
+
+def encode_cells(column: Column, fields: Sequence[Field], cells: Cells) -> list[Values]:
+    if column.kind in NUMBER_KINDS:
+        return encode_numbers(column, fields, cells.numbers(column.style))
+    if column.kind == "duration":
+        lengths = cells.times("duration")
+        return [lengths.floats() for _ in fields]
+    if column.kind == "datetime":
+        if column.local:
+            _refuse_zoneless(cells)
+        instants = cells.times(column.style, column.lenient)
+        return [_date_part(column, field, cells, instants) for field in fields]
+    return [_text_part(column, field, cells) for field in fields]
+
+
+def encode_numbers(column: Column, fields: Sequence[Field], numbers: Numbers) -> list[Values]:
+    return [numbers.floats(column.origin) if f.part == "value" else _code_numbers(f, numbers) for f in fields]
+
+
+def _date_part(column: Column, field: Field, cells: Cells, instants: times.Times) -> np.ndarray:
+    if field.part == "label":
+        return _code_words(field, cells, instants.missing)
+    return instants.floats(column.origin) if field.part == "trend" else instants.calendar(field.part)
+
+
+def _text_part(column: Column, field: Field, cells: Cells) -> Values:
+    if field.part == "level":
+        return code_levels(field, cells)
+    if field.part == "words":
+        words, owners = split_words(cells.names)
+        return known_words(field.find(words), owners, len(cells.names)).take(cells.index)
+    if field.part == "present":
+        return cells.spread((cells.counts > 0).astype(np.float32))
+    numbers = cells.numbers(column.style, lenient=True)
+    return numbers.floats(column.origin) if field.part == "value" else _code_words(field, cells, numbers.absent())
+
+
+def _code_words(field: Field, cells: Cells, unparsed: np.ndarray) -> np.ndarray:
+    """Code the cells that are neither numbers nor dates; the others count as missing."""
+    if not unparsed.any() or cells.stored_numbers is not None or times.is_instant(cells.type):
+        return np.zeros(len(cells), np.int32)
+    return code_names(field, cells) * unparsed
+
+
+def code_levels(field: Field, cells: Cells) -> np.ndarray:
+    numbers = cells.stored_numbers
+    if numbers is not None and numbers.values.dtype != bool:
+        return _code_numbers(field, numbers)
+    raw = cells.raw
+    if not cells.file_decimal == "," and (cells.is_text or _is_text_dictionary(cells.type)):
+        # Most text is spelt just as its level is, which one look-up shows.
+        strings = raw if cells.is_text else raw.dictionary
+        codes = field.find(strings) + 1
+        if len(codes) - np.count_nonzero(codes) == strings.null_count:
+            return codes if cells.is_text else _spread_codes(codes, raw.indices)
+    return code_names(field, cells)
+
+
+def _is_text_dictionary(kind: pa.DataType) -> bool:
+    return pa.types.is_dictionary(kind) and kind.value_type in (pa.large_string(), pa.string())
+
+
+def _spread_codes(codes: np.ndarray, index: pa.Array) -> np.ndarray:
+    if not len(codes):
+        return np.zeros(len(index), np.int32)
+    spread = codes.take(to_numpy(index), mode="clip")
+    return spread * ~nulls(index) if index.null_count else spread
+
+
+def code_names(field: Field, cells: Cells) -> np.ndarray:
+    codes = field.find(cells.names) + 1
+    if ((codes == 0) & (cells.counts > 0)).any():
+        codes[(codes == 0) & cells.stated] = field.n_levels + 1
+    return cells.spread(codes)
+
+
+def _code_numbers(field: Field, numbers: Numbers) -> np.ndarray:
+    values, missing = numbers
+    if values.dtype.kind == "f":
+        missing = np.isnan(values)
+        values = np.where(missing, 0, values)
+    if len(values) and not (-(10**18) < values.min().item() and values.max().item() < 10**18):
+        return code_names(field, Cells("", from_numpy(values, missing)))
+    integers = values.astype(np.int64, copy=False)
+    if values.dtype.kind == "f" and (integers != values).any():
+        return code_names(field, Cells("", from_numpy(values, missing)))
+    codes = field.code_integers(integers)
+    if missing is not None:
+        codes[missing] = 0
+    return codes
+
+
+def _refuse_zoneless(cells: Cells) -> None:
+    if pa.types.is_timestamp(cells.type) and cells.type.tz:
+        return
+    if pa.types.is_dictionary(cells.type) and getattr(cells.type.value_type, "tz", None):
+        return
+    zoneless = matches(cells.strings, times.DATE_LIKE) & ~times.has_zone(cells.strings) & (cells.counts > 0)
+    if zoneless.any():
+        cells.refuse(zoneless, "was fitted on times with a time zone and needs one")

@@ -1,0 +1,143 @@
+"""Numbers as people write them, and the one spelling under which a value is a level."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ordboost.frames.buffers import TEXT, blank_out, from_numpy, matches, nulls, pack_strings, select, to_numpy
+
+# These mean "missing" among numbers and dates. Among categories they are levels: NA is also Namibia.
+MISSING_MARKERS = r"na|n/a|n\.a\.|nan|-nan|nat|null|none|<na>|#n/a|#div/0!|#value!|#num!|\\n|\?|\.|" "[-\u2013\u2014]+"
+PLAIN_NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?|inf|infinity)"
+_SPACE = r" \x{a0}\x{202f}\x{2009}"
+_GROUPS = rf"[{_SPACE}'\x{{2019}}]"
+_CURRENCY = rf"[{_SPACE}]*\p{{Sc}}[{_SPACE}]*"
+_ONLY_WITH = {
+    ",": rf"(?:\d{{1,3}}(?:(?:\.|{_GROUPS})\d{{3}})+,\d+|\d+,\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:e[+-]?\d+)?",
+    ".": rf"(?:\d{{1,3}}(?:(?:,|{_GROUPS})\d{{3}})+\.\d+|\d+\.\d+|[1-9]\d{{0,2}}(?:,\d{{3}})+)(?:e[+-]?\d+)?",
+}
+_SPACED = rf"[1-9]\d{{0,2}}(?:{_GROUPS}\d{{3}})+"
+_DRESSED = rf"[-+(\x{{2212}}]?(?:{_CURRENCY})?-?(?:%s)(?:{_CURRENCY}|[{_SPACE}]?%%)?\)?"
+EITHER_MARK = _DRESSED % r"[1-9]\d{0,2}[.,]\d{3}"
+_TRAILING_ZEROS = r"^(-?(?:0|[1-9]\d*))(?:\.0+|(\.\d*[1-9])0+)$"
+_RESPELT = re.compile(_TRAILING_ZEROS + r"|^(?:True|TRUE|False|FALSE|-0)$")
+EXACT_FLOATS = 2.0**53
+
+
+class Numbers(NamedTuple):
+    """Floats with NaN for missing, or integers with a mask, so that none of their digits is lost."""
+
+    values: np.ndarray
+    missing: np.ndarray | None = None
+
+    def absent(self) -> np.ndarray:
+        if self.missing is not None:
+            return self.missing
+        return np.isnan(self.values) if self.values.dtype.kind == "f" else np.zeros(len(self.values), bool)
+
+    def floats(self, origin: int = 0) -> np.ndarray:
+        """Return the values less `origin`, rounded only once."""
+        values = self.values
+        if values.dtype.kind == "f":
+            return np.subtract(values, float(origin), dtype=np.float64) if origin else values
+        if origin and values.itemsize == 8:
+            high, low = divmod(origin, 2**32)
+            result = ((values >> 32).astype(np.float64) - high) * 2.0**32 + ((values & (2**32 - 1)) - float(low))
+        else:
+            result = values - float(origin) if origin else values.astype(np.float64 if values.itemsize > 2 else "f4")
+        if self.missing is not None:
+            result[self.missing] = np.nan
+        return result
+
+
+def parse_numbers(strings: pa.Array, decimal: str = "") -> Numbers:
+    """Parse trimmed strings. Whatever is not a number comes back as missing."""
+    plain = to_plain(strings, decimal) if decimal else strings
+    is_number = matches(plain, PLAIN_NUMBER)
+    digits = blank_out(plain, ~is_number)
+    values = to_numpy(digits.cast(pa.float64()), np.nan)
+    others = ~is_number & ~nulls(strings)
+    if others.any():
+        values = values.copy()
+        values[others] = _parse_dressed(select(plain, others))
+    return _exact_integers(digits, values) or Numbers(values)
+
+
+def _parse_dressed(strings: pa.Array) -> np.ndarray:
+    """Parse truth values, currencies, percentages, spaced thousands and accountants' brackets."""
+    values = np.where(matches(strings, "true"), 1.0, np.where(matches(strings, "false"), 0.0, np.nan))
+    dressed = matches(strings, _DRESSED % rf"\d+\.?\d*|\.\d+|{_SPACED}(?:\.\d+)?")
+    if dressed.any():
+        found = select(strings, dressed)
+        bare = pc.replace_substring_regex(found, r"[^\d.%]", "")
+        sizes = to_numpy(pc.replace_substring(bare, "%", "e-2").cast(pa.float64()))
+        values[dressed] = np.where(matches(found, r".*[-(\x{2212}].*"), -sizes, sizes)
+    return values
+
+
+def _exact_integers(digits: pa.Array, values: np.ndarray) -> Numbers | None:
+    """Parse again as 64-bit integers where float64 would lose digits."""
+    if not (np.abs(values) >= EXACT_FLOATS).any():
+        return None
+    missing = np.isnan(values)
+    for kind in (pa.int64(), pa.uint64()):
+        try:
+            integers = pc.replace_substring_regex(digits, r"^\+|\.0*$", "").cast(kind)
+        except pa.ArrowInvalid:
+            continue
+        if np.array_equal(nulls(integers), missing):
+            return Numbers(to_numpy(integers, 0), missing)
+    return None
+
+
+def decimal_evidence(strings: pa.Array) -> dict[str, int]:
+    """Count, for each decimal mark, the values that can be read with that mark only."""
+    telling = select(strings, ~matches(strings, EITHER_MARK))
+    return {mark: int(matches(telling, _DRESSED % form).sum()) for mark, form in _ONLY_WITH.items()}
+
+
+def to_plain(strings: pa.Array, decimal: str) -> pa.Array:
+    """Rewrite numbers that use `decimal` with a point and no thousands separator. Other text stays as it is."""
+    if decimal == "." and not to_numpy(pc.match_substring(strings, ","), False).any():
+        return strings
+    fitting = matches(strings, _DRESSED % _ONLY_WITH[decimal])
+    if not fitting.any():
+        return strings
+    plain = pc.replace_substring(strings, "." if decimal == "," else ",", "")
+    return pc.if_else(from_numpy(fitting), pc.replace_substring(plain, ",", "."), strings)
+
+
+def tidy(strings: pa.Array) -> pa.Array:
+    """Trim white space and make blanks null."""
+    trimmed = pc.utf8_trim_whitespace(strings.cast(TEXT))
+    return blank_out(trimmed, np.diff(pack_strings(trimmed)[0]) == 0)
+
+
+def level_names(strings: pa.Array) -> pa.Array:
+    """Respell tidy strings so that 1, 1.0 and "1" are one level, as are True and "TRUE"."""
+    if not to_numpy(pc.match_substring_regex(strings, _RESPELT.pattern), False).any():
+        return strings
+    strings = pc.replace_substring_regex(strings, _TRAILING_ZEROS, r"\1\2")
+    for spellings, name in (("True|TRUE", "true"), ("False|FALSE", "false"), ("-0", "0")):
+        strings = pc.replace_substring_regex(strings, f"^(?:{spellings})$", name)
+    return strings
+
+
+def is_level_name(text: str) -> bool:
+    """Tell, cheaply and erring towards no, whether `tidy` and `level_names` would leave the text alone."""
+    return text != "" and text.isprintable() and text.strip() == text and not _RESPELT.match(text)
+
+
+def spell_numbers(array: pa.Array) -> pa.Array:
+    """Write numbers as text: whole ones in full, others in the fewest digits that identify them."""
+    if not pa.types.is_floating(array.type):
+        return array.cast(TEXT)
+    values = to_numpy(array, np.nan)
+    is_whole = (values == np.floor(values)) & (np.abs(values) < 2.0**63)
+    integers = from_numpy(np.where(is_whole, values, 0).astype(np.int64)).cast(TEXT)
+    return pc.if_else(from_numpy(is_whole), integers, from_numpy(values, np.isnan(values)).cast(TEXT))

@@ -1,0 +1,169 @@
+"""Bring a column from any container to one of a few raw forms, without judging what it holds."""
+
+from __future__ import annotations
+
+import datetime as dt
+import reprlib
+import sys
+from collections.abc import Collection
+from decimal import Decimal
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from ordboost.frames.buffers import TEXT, from_numpy, select, whole
+
+
+class SparseNumbers(NamedTuple):
+    """A column that is zero except at `rows`, which ascend."""
+
+    rows: np.ndarray
+    values: np.ndarray
+    n_rows: int
+
+    def dense(self) -> np.ndarray:
+        column = np.zeros(self.n_rows, self.values.dtype)
+        column[self.rows] = self.values
+        return column
+
+
+class Untyped(NamedTuple):
+    """Text from a format that has no types, with the decimal mark that its file uses ("" if unknown)."""
+
+    strings: pa.Array
+    decimal: str = ""
+
+
+# A NumPy array here holds booleans, integers, float32 or float64. Everything else is Arrow.
+Raw: TypeAlias = "np.ndarray | pa.Array | SparseNumbers | Untyped"
+
+
+def as_raw(values: Any, name: str) -> Raw:
+    """Convert a one-dimensional array-like, without a copy where its memory can be used as it is."""
+    if isinstance(values, SparseNumbers | Untyped):
+        return values
+    if isinstance(values, np.ndarray):
+        return _from_ndarray(values, name)
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return _from_arrow(values, name)
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(values, pandas.Series | pandas.Index):
+        return _from_pandas(values._values if isinstance(values.dtype, np.dtype) else values.array, name, pandas)
+    if pandas and isinstance(values, pandas.api.extensions.ExtensionArray):
+        return _from_pandas(values, name, pandas)
+    if hasattr(values, "__arrow_c_stream__"):
+        return _from_arrow(pa.chunked_array(values), name)
+    if hasattr(values, "__array__"):
+        return _from_ndarray(np.asarray(values), name)
+    return _from_objects(np.fromiter(values, object), name)
+
+
+def take_rows(raw: Raw, rows: np.ndarray) -> Raw:
+    if isinstance(raw, Untyped):
+        return raw._replace(strings=select(raw.strings, rows))
+    if isinstance(raw, SparseNumbers):
+        return raw.dense()[rows]
+    return raw[rows] if isinstance(raw, np.ndarray) else select(raw, rows)
+
+
+def as_arrow(raw: Raw) -> pa.Array:
+    if isinstance(raw, Untyped):
+        return raw.strings
+    if isinstance(raw, SparseNumbers):
+        raw = raw.dense()
+    if isinstance(raw, np.ndarray):
+        return from_numpy(raw, np.isnan(raw) if raw.dtype.kind == "f" else None)
+    return raw
+
+
+def _from_ndarray(values: np.ndarray, name: str) -> Raw:
+    if isinstance(values, np.ma.MaskedArray):
+        return _from_objects(np.where(np.ma.getmaskarray(values), np.array(None), values.data.astype(object)), name)
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    kind = values.dtype.kind
+    if kind == "f" and values.itemsize not in (4, 8):
+        return values.astype(np.float64)
+    if kind in "biuf":
+        return values
+    if kind in "Mm":
+        fine = np.datetime_data(values.dtype)[0] in ("s", "ms", "us", "ns")
+        return pa.array(values if fine else values.astype(f"{kind}8[s]"), from_pandas=True)
+    return _from_objects(values.astype(object, copy=False), name)
+
+
+def _from_pandas(values: Any, name: str, pandas: Any) -> Raw:
+    dtype = values.dtype
+    if isinstance(dtype, np.dtype) or isinstance(dtype, pandas.SparseDtype | pandas.IntervalDtype):
+        return _from_ndarray(np.asarray(values), name)
+    if isinstance(dtype, pandas.PeriodDtype):
+        return _from_ndarray(np.asarray(values.to_timestamp()), name)
+    if isinstance(dtype, pandas.CategoricalDtype):
+        if not len(dtype.categories):
+            return pa.nulls(len(values))
+        categories, codes = as_arrow(as_raw(dtype.categories, name)), values.codes
+        return pa.DictionaryArray.from_arrays(from_numpy(codes, codes < 0), categories, safe=False)
+    if hasattr(values, "__arrow_array__"):
+        return _from_arrow(values.__arrow_array__(), name)
+    if isinstance(dtype, pandas.DatetimeTZDtype):
+        return pa.array(values)
+    return _from_ndarray(np.asarray(values), name)
+
+
+def _from_arrow(values: pa.Array | pa.ChunkedArray, name: str) -> pa.Array:
+    kind = values.type
+    if kind == TEXT or pa.types.is_primitive(kind):
+        return whole(values.cast(pa.float64()) if pa.types.is_float16(kind) else values)
+    if pa.types.is_dictionary(kind):
+        if pa.types.is_string_view(kind.value_type):
+            values = values.cast(pa.dictionary(pa.int32(), TEXT))
+        array = whole(values)
+        return pa.DictionaryArray.from_arrays(array.indices, _from_arrow(array.dictionary, name), safe=False)
+    if pa.types.is_string_view(kind):
+        return whole(values.cast(TEXT))
+    if pa.types.is_string(kind) or pa.types.is_decimal(kind):
+        return whole(values)
+    if pa.types.is_nested(kind) and not pa.types.is_run_end_encoded(kind):
+        values = values.drop_null()[:1] if values.null_count < len(values) else values  # one cell shows the fault
+    return _spell_objects(values.to_pylist(), name)
+
+
+def _from_objects(cells: np.ndarray, name: str) -> pa.Array:
+    try:
+        array = pa.array(cells, from_pandas=True)
+    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+        return _spell_objects(cells, name)
+    kind = array.type
+    if pa.types.is_temporal(kind):
+        # Arrow lets the first cell decide: it would cut times off after a date, and take numbers for instants.
+        present = cells[np.asarray(array.is_valid())]
+        if len(set(map(type, present))) > 1 or isinstance(present[0] if len(present) else None, np.generic):
+            return _spell_objects(cells, name)
+    elif not (pa.types.is_primitive(kind) or pa.types.is_string(kind) or pa.types.is_decimal(kind)):
+        return _spell_objects(cells, name)
+    return whole(array)
+
+
+def _spell_objects(cells: Collection[Any], name: str) -> pa.Array:
+    """Write cells of mixed or unusual types as text, which is typed again like any other text."""
+    return pa.array([cell if type(cell) is str else _spell(cell, name) for cell in cells], TEXT)
+
+
+def _spell(cell: Any, name: str) -> str | None:
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(cell, float | np.floating | Decimal | np.datetime64 | np.timedelta64) and cell != cell:
+        return None
+    if isinstance(cell, complex | np.complexfloating):
+        raise ValueError(f"Complex data not supported: column {name!r} holds {cell!r}.")
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, Collection) and not isinstance(cell, str):
+        raise TypeError(
+            f"Column {name!r} holds the nested cell {reprlib.repr(cell)}, but each argument must be a string, "
+            "a number, a boolean or a date. Flatten the column or leave it out."
+        )
+    if isinstance(cell, np.timedelta64):
+        cell = cell.astype("m8[us]").item()
+    return str(cell.isoformat() if isinstance(cell, dt.date) else cell)

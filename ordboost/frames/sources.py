@@ -1,0 +1,183 @@
+"""Tables behind one interface, and the tables that live in memory."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ordboost.frames.buffers import whole
+from ordboost.frames.detection import suggest
+from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow, as_raw, take_rows
+
+
+class Source(ABC):
+    """A table whose columns are converted only when they are asked for."""
+
+    names: list[str]
+    named = True  # every column has a string for a name
+    labelled = True  # the names come from the data, not from the columns' positions
+
+    @property
+    @abstractmethod
+    def n_rows(self) -> int: ...
+
+    @abstractmethod
+    def _column(self, position: int) -> Raw: ...
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    @cached_property
+    def _repeated(self) -> set[str]:
+        if len(self.positions) == len(self.names):
+            return set()
+        return {name for name, count in Counter(self.names).items() if count > 1}
+
+    def _position(self, name: str) -> int:
+        if name not in self.positions:
+            shown = ", ".join(map(repr, self.names[:12])) + (", ..." if len(self.names) > 12 else "")
+            raise ValueError(f"The data has no column {name!r}.{suggest(name, self.names) or f' It has {shown}.'}")
+        if name in self._repeated:
+            raise ValueError(f"The data has more than one column named {name!r}. Rename or drop the duplicates.")
+        return self.positions[name]
+
+    def _chosen(self, columns: Sequence[str] | None) -> list[str]:
+        """Return the columns once each, having checked that they exist."""
+        return [self.names[self._position(name)] for name in dict.fromkeys(self.names if columns is None else columns)]
+
+    def column(self, name: str) -> Raw:
+        """Return one whole column. Several threads may call this at once."""
+        return self._column(self._position(name))
+
+    def take(self, rows: Any) -> Source:
+        """Return the rows at the given positions."""
+        return _TakenRows(self, np.asarray(rows, np.int64))
+
+    def _slice(self, rows: slice) -> Source:
+        return self.take(np.arange(*rows.indices(self.n_rows)))
+
+    def batches(self, rows: int, columns: Sequence[str] | None = None) -> Iterator[Source]:
+        """Yield consecutive batches of at most `rows` rows that hold at least `columns`; none for an empty table."""
+        for start in range(0, self.n_rows, rows):
+            yield self if self.n_rows <= rows else self._slice(slice(start, start + rows))
+
+    def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
+        """Return columns as they are stored, for passing on to an output."""
+        names = self._chosen(columns)
+        return pa.Table.from_arrays([as_arrow(self.column(name)) for name in names], names=names)
+
+
+class _TakenRows(Source):
+    def __init__(self, parent: Source, rows: np.ndarray) -> None:
+        self.parent, self.rows = parent, rows
+        self.names, self.named, self.labelled = parent.names, parent.named, parent.labelled
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.rows)
+
+    def _column(self, position: int) -> Raw:
+        return take_rows(self.parent._column(position), self.rows)
+
+    def take(self, rows: Any) -> Source:
+        return _TakenRows(self.parent, self.rows[np.asarray(rows, np.int64)])
+
+
+class TableSource(Source):
+    """An Arrow table. `untyped` gives the decimal mark of each column that came from a format without types."""
+
+    def __init__(self, table: pa.Table, untyped: Mapping[str, str] | None = None) -> None:
+        self.table, self.untyped = table, untyped or {}
+        self.names = table.schema.names
+
+    @property
+    def n_rows(self) -> int:
+        return self.table.num_rows
+
+    def _column(self, position: int) -> Raw:
+        name, values = self.names[position], self.table.column(position)
+        return Untyped(whole(values), self.untyped[name]) if name in self.untyped else as_raw(values, name)
+
+    def _slice(self, rows: slice) -> Source:
+        return TableSource(self.table[rows], self.untyped)
+
+    def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
+        return self.table.select(self._chosen(columns)).replace_schema_metadata()
+
+
+class PandasSource(Source):
+    def __init__(self, frame: Any) -> None:
+        self.frame, self.labels = frame, frame.columns.tolist()
+        self.names = list(map(str, self.labels))
+        self.named = all(isinstance(label, str) for label in self.labels)
+        self.lock = threading.Lock()  # pandas builds its look-up tables lazily, and not safely
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PandasSource, (self.frame,)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.frame)
+
+    def _column(self, position: int) -> Raw:
+        with self.lock:
+            series = self.frame[self.labels[position]] if self.named else self.frame.iloc[:, position]
+        return as_raw(series, self.names[position])
+
+    def _slice(self, rows: slice) -> Source:
+        return PandasSource(self.frame.iloc[rows])
+
+
+class ArraySource(Source):
+    """A two-dimensional NumPy array."""
+
+    named = labelled = False
+
+    def __init__(self, array: Any) -> None:
+        self.array = array
+        self.names = [f"x{position}" for position in range(array.shape[1])]
+
+    @property
+    def n_rows(self) -> int:
+        return self.array.shape[0]
+
+    def _column(self, position: int) -> Raw:
+        return as_raw(self.array[:, position], self.names[position])
+
+    def _slice(self, rows: slice) -> Source:
+        return ArraySource(self.array[rows])
+
+
+class SparseSource(ArraySource):
+    """A SciPy sparse matrix, held by columns."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.given = matrix
+        matrix = matrix.tocsc()
+        if not matrix.has_canonical_format:
+            matrix = matrix.copy()
+            matrix.sum_duplicates()
+        super().__init__(matrix)
+
+    def _column(self, position: int) -> Raw:
+        stored = slice(*self.array.indptr[position : position + 2])
+        values = as_raw(self.array.data[stored], self.names[position])
+        return SparseNumbers(self.array.indices[stored], np.asarray(values), self.n_rows)
+
+    @cached_property
+    def _by_rows(self) -> Any:
+        return self.given.tocsr()
+
+    def take(self, rows: Any) -> Source:
+        return SparseSource(self._by_rows[np.asarray(rows, np.int64)])
+
+    def _slice(self, rows: slice) -> Source:
+        return SparseSource(self._by_rows[rows])
