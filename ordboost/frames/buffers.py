@@ -5,7 +5,9 @@ pyarrow's own converters import pandas, which would double the start-up time of 
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -79,8 +81,22 @@ def blank_out(strings: pa.Array, where: np.ndarray) -> pa.Array:
 
 
 def matches(strings: pa.Array, pattern: str) -> np.ndarray:
-    """Return which strings match the whole pattern, in any case. Nulls do not."""
-    return to_numpy(pc.match_substring_regex(strings, f"(?i)^(?:{pattern})$"), False)
+    """Return which strings match the whole pattern, in any case. It must suit both RE2 and `re`."""
+    if len(strings) <= 128 and strings.nbytes <= 4096:  # Arrow would spend longer compiling the pattern than matching
+        match = _compiled(pattern).fullmatch
+        return np.array([text is not None and match(text) is not None for text in strings.to_pylist()], bool)
+    return to_numpy(pc.match_substring_regex(strings, f"(?is)^(?:{pattern})$"), False)
+
+
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(re.sub(r"\?P<\w+>", "?:", pattern), re.ASCII | re.IGNORECASE | re.DOTALL)
+
+
+def contains(strings: pa.Array, characters: bytes) -> bool:
+    """Tell, at the speed of memory, whether the text might have any of the given ASCII characters."""
+    text = pack_strings(strings)[1].tobytes()
+    return any(character in text for character in characters)
 
 
 def first(strings: pa.Array, where: np.ndarray) -> str:

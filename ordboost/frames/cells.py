@@ -12,7 +12,9 @@ import pyarrow.compute as pc
 from ordboost.frames import times
 from ordboost.frames.buffers import blank_out, first, matches, nulls, select, to_numpy
 from ordboost.frames.numbers import (
+    EITHER_MARK,
     EXACT_FLOATS,
+    IN_DOUBT,
     MISSING_MARKERS,
     Numbers,
     level_names,
@@ -117,9 +119,11 @@ class Cells:
 
     def numbers(self, decimal: str = "", lenient: bool = False) -> Numbers:
         """Return a number for each row. Words are missing if `lenient`, and an error if not."""
-        direct = self.stored_numbers or (None if decimal else self.plain_numbers)
+        direct = self.stored_numbers or (None if decimal or lenient else self.plain_numbers)
         if direct is not None:
             return direct
+        if self.file_decimal == IN_DOUBT and not decimal:
+            self.refuse_doubtful_numbers()
         parsed = self.parsed_numbers(decimal)
         words = parsed.absent() & (self.counts > 0)
         if not lenient and words.any() and (words := words & self.stated).any():
@@ -129,13 +133,32 @@ class Cells:
     @cached_property
     def plain_numbers(self) -> Numbers | None:
         """The values, if they are all text that Arrow reads as floats: no dictionary is needed then."""
-        if self.file_decimal == "," or "_dictionary" in self.__dict__ or not self.is_text:
+        if self.file_decimal in (",", IN_DOUBT) or not self._may_skip_dictionary:
             return None
         try:
+            self.raw[:100].cast(pa.float64())  # a cast that fails still goes through every value, slowly
             values = to_numpy(self.raw.cast(pa.float64()), np.nan)
         except pa.ArrowInvalid:
             return None
         return None if (np.abs(values) >= EXACT_FLOATS).any() else Numbers(values)
+
+    def refuse_doubtful_numbers(self) -> None:
+        doubtful = matches(self.strings, EITHER_MARK) & self.stated
+        if doubtful.any():
+            raise ValueError(
+                f"Column {self.name!r} holds {first(self.strings, doubtful)}, where the separator could mark decimals "
+                f"or thousands. Fit with {declaring(self.name, 'numeric:decimal-comma')}, "
+                "or with 'numeric:decimal-point'."
+            )
+
+    @cached_property
+    def iso_times(self) -> Times | None:
+        """The values, if they are all ISO 8601 text."""
+        return times.parse_iso(self.raw) if self._may_skip_dictionary else None
+
+    @property
+    def _may_skip_dictionary(self) -> bool:
+        return self.is_text and "_dictionary" not in self.__dict__ and self.raw.null_count < len(self)
 
     @property
     def is_text(self) -> bool:
@@ -149,10 +172,12 @@ class Cells:
             self._times[style] = times.parse_durations(strings) if is_length else times.parse_dates(strings, style)
         return self._times[style]
 
-    def times(self, style: str = "", lenient: bool = False) -> Times:
+    def moments(self, style: str = "", lenient: bool = False) -> Times:
         """Return a time for each row. Words are missing if `lenient`, and an error if not."""
         if (times.is_length if style == "duration" else times.is_instant)(self.type):
             return times.from_temporal(self.raw)
+        if style != "duration" and self.iso_times is not None:
+            return self.iso_times
         parsed = self.parsed_times(style)
         unread = parsed.missing & (self.counts > 0)
         if unread.any() and style != "duration":

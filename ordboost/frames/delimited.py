@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ordboost.frames.buffers import TEXT, from_numpy, from_strings, nulls, whole
-from ordboost.frames.numbers import decimal_evidence, tidy
+from ordboost.frames.numbers import IN_DOUBT, decimal_evidence, tidy
 from ordboost.frames.stored import FileSource
 
 DELIMITERS = ",;\t|"
@@ -67,12 +67,12 @@ class DelimitedFile(FileSource):
         return lines
 
     def _decimal_mark(self, rows: list[list[str]]) -> str:
-        """Return the mark that the first rows prove, "?" if 1.234 may well mean a thousand and more, or ""."""
+        """Return the mark that the first rows prove, if they agree."""
         cells = {cell for row in rows for cell in row if "," in cell or "." in cell}
         evidence = decimal_evidence(from_strings(cells))
         if bool(evidence[","]) != bool(evidence["."]):
             return "," if evidence[","] else "."
-        return "?" if self.delimiter == ";" else ""
+        return IN_DOUBT if self.delimiter == ";" and not evidence[","] else ""
 
     @property
     def n_rows(self) -> int:
@@ -107,7 +107,9 @@ class DelimitedFile(FileSource):
             column_names=names,
             encoding=self.encoding,
         )
-        parsing = pyarrow.csv.ParseOptions(self.delimiter, newlines_in_values=True, invalid_row_handler=self._on_ragged)
+        parsing = pyarrow.csv.ParseOptions(
+            delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=self._on_ragged
+        )
         converting = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(names, TEXT), null_values=[""], strings_can_be_null=True
         )
@@ -176,7 +178,8 @@ def _header_row(rows: list[list[str]]) -> int:
     usual = float(np.median([count for count in filled if count] or [0]))
     for number, row in enumerate(rows):
         has_row_labels = len(row) == 2 and not row[0]
-        if filled[number] and (filled[number] + has_row_labels > usual / 2):
+        is_set_apart = filled[number] < usual and filled[number + 1 : number + 2] == [0]
+        if filled[number] and filled[number] + has_row_labels > usual / 2 and not is_set_apart:
             return number
     return 0
 

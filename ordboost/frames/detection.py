@@ -8,13 +8,12 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from ordboost.frames import times
-from ordboost.frames.buffers import TEXT, first, from_numpy, matches, select, to_numpy
-from ordboost.frames.cells import Cells, declaring, sample_of, sorted_levels
-from ordboost.frames.fields import Column, Field, Values, code_names, encode, encode_cells, encode_numbers
-from ordboost.frames.numbers import EITHER_MARK, Numbers, decimal_evidence, spell_numbers
+from ordboost.frames.buffers import TEXT, contains, first, from_numpy, matches, select
+from ordboost.frames.cells import Cells, sample_of, sorted_levels
+from ordboost.frames.fields import Column, Field, Values, cells_of, code_names, encode, encode_cells, encode_numbers
+from ordboost.frames.numbers import IN_DOUBT, Numbers, decimal_evidence, spell_numbers
 from ordboost.frames.raw import SparseNumbers
 from ordboost.frames.words import learn_vocabulary
 
@@ -33,7 +32,7 @@ MIN_LEVELS_FOR_WORDS = 20  # with fewer levels, each has rows enough to speak fo
 UNIQUE_SHARE = 0.98  # distinct values a row, from which levels are of no use
 DATE_SHARE = 0.8  # of the distinct values; the rest are kept as labels
 _ZERO_PADDED = r"[+-]?0\d+(?:\.\d+)?"
-_HAS_A_NUMBER_SHAPE = r"[^\pL]*\d[^\pL]*(?:e[+-]?\d+)?|[+-]?inf(?:inity)?|true|false"
+_NUMBER_SHAPE = r"[^a-z\d]*\d[^a-z]*(?:e[+-]?\d+)?|[+-]?inf(?:inity)?|true|false"
 
 
 def check_column_types(column_types: Mapping[Any, str] | None, names: Iterable[str]) -> dict[str, str]:
@@ -62,11 +61,11 @@ def detect_column(name: str, source: Source, index: int, declared_kind: str | No
     """Return how to read a column, its fields and their values. `index` is its place in the schema."""
     kind, _, style = (declared_kind or "").partition(":")
     if kind == "ignore":
-        return Column(name, "ignore", "declared"), [], []
+        return Column(name, "ignore", "declared", declared=True), [], []
     raw = source.column(name)
     if isinstance(raw, SparseNumbers) and kind in ("", "numeric"):
         return _sparse(name, index, raw)
-    detector = _Detector(Cells(name, raw), index, bool(kind))
+    detector = _Detector(cells_of(name, raw, style), index, bool(kind))
     return detector.declared(kind, _STYLES.get(style, "")) if kind else detector.detect()
 
 
@@ -79,22 +78,14 @@ def _sparse(name: str, index: int, raw: SparseNumbers) -> Detected:
 
 def decimal_mark(cells: Cells) -> str:
     """Return the decimal mark of numbers in text, or "" if they are plain, refusing to guess."""
-    strings = select(cells.strings, cells.stated)
-    has_commas = to_numpy(pc.match_substring(strings, ",")).any()
-    if cells.file_decimal in (",", ".") or not (has_commas or cells.file_decimal == "?"):
+    if cells.file_decimal in (",", ".") or not (cells.file_decimal == IN_DOUBT or contains(cells.strings, b",")):
         return ""
+    strings = select(cells.strings, cells.stated)
     evidence = decimal_evidence(strings)
-    if evidence[","] > evidence["."]:
-        return ","
-    if evidence["."]:
-        return "." if has_commas else ""
-    doubtful = matches(strings, EITHER_MARK)
-    if doubtful.any() and matches(strings, _HAS_A_NUMBER_SHAPE).mean() >= 0.5:
-        raise ValueError(
-            f"Column {cells.name!r} holds {first(strings, doubtful)}, where the separator could mark decimals "
-            f"or thousands. Fit with {declaring(cells.name, 'numeric:decimal-comma')}, "
-            "or with 'numeric:decimal-point'."
-        )
+    if any(evidence.values()):
+        return "," if evidence[","] > evidence["."] else "."
+    if matches(strings, _NUMBER_SHAPE).sum() >= len(strings) / 2:
+        cells.refuse_doubtful_numbers()
     return ""
 
 
@@ -114,7 +105,8 @@ class _Detector:
         self.cells, self.index, self.is_declared = cells, index, is_declared
 
     def column(self, kind: str, reason: str, **replay: Any) -> Column:
-        return Column(self.cells.name, kind, f"declared; {reason}" if self.is_declared else reason, **replay)
+        reason = f"declared; {reason}" if self.is_declared else reason
+        return Column(self.cells.name, kind, reason, declared=self.is_declared, **replay)
 
     def constant(self, empty: bool = False) -> Detected:
         return self.column("constant", "every value is missing" if empty else "every value is the same"), [], []
@@ -136,7 +128,7 @@ class _Detector:
             if pa.types.is_boolean(cells.type):
                 return self.numbers(cells.stored_numbers, "true or false", "boolean")
             return self.numbers(cells.stored_numbers, "numbers")
-        if times.is_instant(cells.type):
+        if times.is_instant(cells.type) or cells.iso_times is not None:
             return self.dates("")
         if times.is_length(cells.type):
             return self.durations()
@@ -147,7 +139,7 @@ class _Detector:
     def looks_like_measurements(self) -> bool:
         """Tell whether the text has decimal points and no padding zeros, so that it needs no dictionary."""
         cells = self.cells
-        if not cells.is_text or cells.file_decimal == "?" or len(cells) < 5000:
+        if not cells.is_text or len(cells) < 5000:
             return False
         head = cells.raw[:100]
         return bool(matches(head, r"-?\d+\.\d+").any()) and not matches(cells.raw, _ZERO_PADDED).any()
@@ -157,13 +149,13 @@ class _Detector:
         stated = np.flatnonzero(cells.stated)
         sample = select(cells.strings, sample_of(stated))
         # Few columns have digits in them at all, and for those a sample rules most readings out.
-        if not len(stated) or not matches(sample, r"(?s:.*\d.*)|true|false").any():
+        if not len(stated) or not matches(sample, r".*\d.*|true|false").any():
             return self.categories()
-        if matches(sample, times.DATE_LIKE).mean() >= DATE_SHARE and (found := self.dates_in_text()):
+        if _mostly(sample, times.DATE_LIKE) and (found := self.dates_in_text()):
             return found
-        if matches(sample, times.DURATION_LIKE).all() and not cells.parsed_times("duration").missing[stated].any():
+        if _mostly(sample, times.DURATION_LIKE) and not cells.parsed_times("duration").missing[stated].any():
             return self.durations()
-        if pa.types.is_dictionary(cells.type) or not matches(sample, _HAS_A_NUMBER_SHAPE).any():
+        if pa.types.is_dictionary(cells.type) or not matches(sample, _NUMBER_SHAPE).any():
             return self.categories()
         return self.numbers_in_text()
 
@@ -175,7 +167,8 @@ class _Detector:
         is_word = cells.stated & ~is_number
         padded = matches(cells.strings, _ZERO_PADDED) & cells.stated
         if padded.any():
-            return self.categories(f"codes with leading zeros, such as {first(cells.strings, padded)}")
+            codes = f"codes with leading zeros, such as {first(cells.strings, padded)}"
+            return self.categories(codes if is_number.sum() >= is_word.sum() else "")
         truths = matches(cells.strings, "true|false")
         if not is_word.any():
             if truths[is_number].all():
@@ -231,7 +224,7 @@ class _Detector:
 
     def dates(self, order: str, is_word: np.ndarray | None = None) -> Detected:
         cells = self.cells
-        instants = cells.times(order, lenient=is_word is not None)
+        instants = cells.moments(order, lenient=is_word is not None)
         seconds = instants.seconds[~instants.missing]
         if not len(seconds) or (len(seconds) == len(cells) and not np.ptp(seconds) and not np.ptp(instants.nanos)):
             return self.constant(empty=not len(seconds))
@@ -253,11 +246,13 @@ class _Detector:
         cells = self.cells
         if times.is_instant(cells.type):
             return getattr(cells.type, "tz", None) not in (None, "UTC", "Etc/UTC", "utc", "+00:00")
+        if cells.iso_times is not None:
+            return bool(times.has_zone(cells.raw[:16]).any() and times.is_local(cells.raw).any())
         strings = select(cells.strings, cells.stated)
         return bool(times.is_local(strings).any() and times.has_zone(strings)[matches(strings, times.DATE_LIKE)].all())
 
     def durations(self) -> Detected:
-        seconds = self.cells.times("duration").floats()
+        seconds = self.cells.moments("duration").floats()
         if np.isnan(seconds).all() or (seconds == seconds[0]).all():
             return self.constant(empty=bool(np.isnan(seconds).all()))
         return self.column("duration", "durations or times of day, in seconds"), [Field(self.index, "value")], [seconds]
@@ -289,12 +284,16 @@ class _Detector:
     def words(self, forced: bool) -> tuple[list[Field], list[Values]]:
         """Return the words field and its values, or nothing if the levels share no words."""
         cells = self.cells
-        if not forced and not to_numpy(pc.match_substring(cells.names, " "), False).any():
+        if not forced and not contains(cells.names, b" "):
             return [], []
         vocabulary = learn_vocabulary(cells.names, cells.counts)
         if not (len(vocabulary.words) if forced else vocabulary.shared):
             return [], []
         return [Field.of_levels(self.index, "words", vocabulary.words)], [vocabulary.per_string.take(cells.index)]
+
+
+def _mostly(sample: pa.Array, pattern: str) -> bool:
+    return bool(matches(sample[:20], pattern).any() and matches(sample, pattern).mean() >= DATE_SHARE)
 
 
 def _has_varied_fractions(sample: np.ndarray) -> bool:

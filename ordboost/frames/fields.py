@@ -15,7 +15,7 @@ from ordboost.frames import times
 from ordboost.frames.buffers import from_numpy, matches, nulls, select, to_numpy
 from ordboost.frames.cells import Cells
 from ordboost.frames.numbers import Numbers
-from ordboost.frames.raw import Raw, SparseNumbers
+from ordboost.frames.raw import Raw, SparseNumbers, Untyped
 from ordboost.frames.words import Words, known_words, split_words
 
 Values: TypeAlias = "np.ndarray | SparseNumbers | Words"
@@ -46,6 +46,7 @@ class Column:
     reason: str
     origin: int = 0  # subtracted from large whole numbers, and from instants in seconds
     style: str = ""  # the decimal mark of numbers in text, or the order of day and month
+    declared: bool = False
     lenient: bool = False  # training saw words among the numbers or dates, so words are no error
     local: bool = False  # training saw times in a zone other than UTC, so times without a zone are an error
 
@@ -124,19 +125,24 @@ def encode(column: Column, fields: Sequence[Field], raw: Raw) -> list[Values]:
             return [raw._replace(values=Numbers(raw.values).floats()) for _ in fields]
         if isinstance(raw, np.ndarray):
             return [Numbers(raw).floats() for _ in fields]
-    return encode_cells(column, fields, Cells(column.name, raw))
+    return encode_cells(column, fields, cells_of(column.name, raw, column.style if column.declared else ""))
+
+
+def cells_of(name: str, raw: Raw, declared_style: str) -> Cells:
+    """A decimal mark that the user declared overrules the one found in the file."""
+    return Cells(name, raw.strings if declared_style and isinstance(raw, Untyped) else raw)
 
 
 def encode_cells(column: Column, fields: Sequence[Field], cells: Cells) -> list[Values]:
     if column.kind in NUMBER_KINDS:
         return encode_numbers(column, fields, cells.numbers(column.style))
     if column.kind == "duration":
-        lengths = cells.times("duration")
+        lengths = cells.moments("duration")
         return [lengths.floats() for _ in fields]
     if column.kind == "datetime":
         if column.local:
             _refuse_zoneless(cells)
-        instants = cells.times(column.style, column.lenient)
+        instants = cells.moments(column.style, column.lenient)
         return [_date_part(column, field, cells, instants) for field in fields]
     return [_text_part(column, field, cells) for field in fields]
 
@@ -175,7 +181,7 @@ def code_levels(field: Field, cells: Cells) -> np.ndarray:
     if numbers is not None and numbers.values.dtype != bool:
         return _code_numbers(field, numbers)
     raw = cells.raw
-    if not cells.file_decimal == "," and (cells.is_text or _is_text_dictionary(cells.type)):
+    if cells.file_decimal != "," and (cells.is_text or _is_text_dictionary(cells.type)):
         # Most text is spelt just as its level is, which one look-up shows.
         strings = raw if cells.is_text else raw.dictionary
         codes = field.find(strings) + 1
@@ -207,7 +213,7 @@ def _code_numbers(field: Field, numbers: Numbers) -> np.ndarray:
     if values.dtype.kind == "f":
         missing = np.isnan(values)
         values = np.where(missing, 0, values)
-    if len(values) and not (-(10**18) < values.min().item() and values.max().item() < 10**18):
+    if len(values) and max(-values.min().item(), values.max().item()) >= 10**18:
         return code_names(field, Cells("", from_numpy(values, missing)))
     integers = values.astype(np.int64, copy=False)
     if values.dtype.kind == "f" and (integers != values).any():
@@ -223,6 +229,8 @@ def _refuse_zoneless(cells: Cells) -> None:
         return
     if pa.types.is_dictionary(cells.type) and getattr(cells.type.value_type, "tz", None):
         return
+    if cells.iso_times is not None and times.has_zone(cells.raw[:16]).any():
+        return  # Arrow takes all with zones or all without
     zoneless = matches(cells.strings, times.DATE_LIKE) & ~times.has_zone(cells.strings) & (cells.counts > 0)
     if zoneless.any():
         cells.refuse(zoneless, "was fitted on times with a time zone and needs one")

@@ -9,23 +9,35 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ordboost.frames.buffers import TEXT, blank_out, from_numpy, matches, nulls, pack_strings, select, to_numpy
+from ordboost.frames.buffers import (
+    TEXT,
+    blank_out,
+    contains,
+    from_numpy,
+    matches,
+    nulls,
+    pack_strings,
+    select,
+    to_numpy,
+)
 
 # These mean "missing" among numbers and dates. Among categories they are levels: NA is also Namibia.
 MISSING_MARKERS = r"na|n/a|n\.a\.|nan|-nan|nat|null|none|<na>|#n/a|#div/0!|#value!|#num!|\\n|\?|\.|" "[-\u2013\u2014]+"
 PLAIN_NUMBER = r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d{1,3})?|inf|infinity)"
-_SPACE = r" \x{a0}\x{202f}\x{2009}"
-_GROUPS = rf"[{_SPACE}'\x{{2019}}]"
-_CURRENCY = rf"[{_SPACE}]*\p{{Sc}}[{_SPACE}]*"
+_SPACE = " \u00a0\u202f\u2009"
+_MINUS = "\u2212"
+_GROUPS = f"[{_SPACE}'\u2019]"
+_CURRENCY = f"[{_SPACE}]*[$\u00a2-\u00a5\u20a0-\u20bf][{_SPACE}]*"
 _ONLY_WITH = {
     ",": rf"(?:\d{{1,3}}(?:(?:\.|{_GROUPS})\d{{3}})+,\d+|\d+,\d+|[1-9]\d{{0,2}}(?:\.\d{{3}})+)(?:e[+-]?\d+)?",
     ".": rf"(?:\d{{1,3}}(?:(?:,|{_GROUPS})\d{{3}})+\.\d+|\d+\.\d+|[1-9]\d{{0,2}}(?:,\d{{3}})+)(?:e[+-]?\d+)?",
 }
 _SPACED = rf"[1-9]\d{{0,2}}(?:{_GROUPS}\d{{3}})+"
-_DRESSED = rf"[-+(\x{{2212}}]?(?:{_CURRENCY})?-?(?:%s)(?:{_CURRENCY}|[{_SPACE}]?%%)?\)?"
+_DRESSED = rf"[-+({_MINUS}]?(?:{_CURRENCY})?-?(?:%s)(?:{_CURRENCY}|[{_SPACE}]?%%)?\)?"
 EITHER_MARK = _DRESSED % r"[1-9]\d{0,2}[.,]\d{3}"
 _TRAILING_ZEROS = r"^(-?(?:0|[1-9]\d*))(?:\.0+|(\.\d*[1-9])0+)$"
 _RESPELT = re.compile(_TRAILING_ZEROS + r"|^(?:True|TRUE|False|FALSE|-0)$")
+IN_DOUBT = "?"  # as a file's decimal mark: nothing proves one, and 1.234 may well be a thousand and more
 EXACT_FLOATS = 2.0**53
 
 
@@ -76,7 +88,7 @@ def _parse_dressed(strings: pa.Array) -> np.ndarray:
         found = select(strings, dressed)
         bare = pc.replace_substring_regex(found, r"[^\d.%]", "")
         sizes = to_numpy(pc.replace_substring(bare, "%", "e-2").cast(pa.float64()))
-        values[dressed] = np.where(matches(found, r".*[-(\x{2212}].*"), -sizes, sizes)
+        values[dressed] = np.where(matches(found, f".*[-({_MINUS}].*"), -sizes, sizes)
     return values
 
 
@@ -103,7 +115,7 @@ def decimal_evidence(strings: pa.Array) -> dict[str, int]:
 
 def to_plain(strings: pa.Array, decimal: str) -> pa.Array:
     """Rewrite numbers that use `decimal` with a point and no thousands separator. Other text stays as it is."""
-    if decimal == "." and not to_numpy(pc.match_substring(strings, ","), False).any():
+    if decimal == "." and not contains(strings, b","):
         return strings
     fitting = matches(strings, _DRESSED % _ONLY_WITH[decimal])
     if not fitting.any():
@@ -120,7 +132,7 @@ def tidy(strings: pa.Array) -> pa.Array:
 
 def level_names(strings: pa.Array) -> pa.Array:
     """Respell tidy strings so that 1, 1.0 and "1" are one level, as are True and "TRUE"."""
-    if not to_numpy(pc.match_substring_regex(strings, _RESPELT.pattern), False).any():
+    if not contains(strings, b".TF-") or not matches(strings, _RESPELT.pattern).any():
         return strings
     strings = pc.replace_substring_regex(strings, _TRAILING_ZEROS, r"\1\2")
     for spellings, name in (("True|TRUE", "true"), ("False|FALSE", "false"), ("-0", "0")):

@@ -49,7 +49,7 @@ def as_raw(values: Any, name: str) -> Raw:
         return _from_arrow(values, name)
     pandas = sys.modules.get("pandas")
     if pandas and isinstance(values, pandas.Series | pandas.Index):
-        return _from_pandas(values._values if isinstance(values.dtype, np.dtype) else values.array, name, pandas)
+        return _from_pandas(values.values if isinstance(values.dtype, np.dtype) else values.array, name, pandas)
     if pandas and isinstance(values, pandas.api.extensions.ExtensionArray):
         return _from_pandas(values, name, pandas)
     if hasattr(values, "__arrow_c_stream__"):
@@ -95,7 +95,7 @@ def _from_ndarray(values: np.ndarray, name: str) -> Raw:
 
 def _from_pandas(values: Any, name: str, pandas: Any) -> Raw:
     dtype = values.dtype
-    if isinstance(dtype, np.dtype) or isinstance(dtype, pandas.SparseDtype | pandas.IntervalDtype):
+    if isinstance(dtype, np.dtype | pandas.SparseDtype | pandas.IntervalDtype):
         return _from_ndarray(np.asarray(values), name)
     if isinstance(dtype, pandas.PeriodDtype):
         return _from_ndarray(np.asarray(values.to_timestamp()), name)

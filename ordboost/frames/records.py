@@ -12,17 +12,19 @@ import numpy as np
 from ordboost.frames.fields import NUMBER_KINDS, Column, Field, encode
 from ordboost.frames.numbers import MISSING_MARKERS, is_level_name
 from ordboost.frames.raw import as_raw
-from ordboost.frames.times import DAY
+from ordboost.frames.times import DAY, DAY_FIRST
 from ordboost.frames.words import Words, split_text
 
 Scalar: TypeAlias = "float | int | list[int]"
 CellReader: TypeAlias = Callable[[Any], Sequence[Scalar]]
 Shortcut: TypeAlias = Callable[[Any], Sequence[Scalar] | None]
 
-MAY_BE_MISSING = re.compile(MISSING_MARKERS, re.IGNORECASE)
+_MISSING = re.compile(MISSING_MARKERS, re.IGNORECASE | re.ASCII)
 REMEMBERED_CELLS = 4096
 _EPOCH = dt.datetime(1970, 1, 1)
-_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?)?", re.ASCII)
+_SHORT_NUMBER = re.compile(r"-?\d{1,15}(\.\d*)?", re.ASCII)
+_NUMERIC_DATE = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})", re.ASCII)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d([T ][0-2]\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _CALENDAR: dict[str, Callable[[dt.datetime], float]] = {
     "month": lambda when: float(when.month),
     "day_of_year": lambda when: float(when.toordinal() - dt.date(when.year, 1, 1).toordinal() + 1),
@@ -68,7 +70,9 @@ def _number_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
 
     def read(cell: Any) -> Sequence[Scalar] | None:
         kind = type(cell)
-        if kind is not float and kind is not int:
+        if kind is str and not column.style and _SHORT_NUMBER.fullmatch(cell):
+            cell = float(cell)
+        elif kind is not float and kind is not int:
             if not isinstance(cell, bool | float | np.integer | np.float32 | np.bool_) or kind is np.timedelta64:
                 return None
             cell = cell.item() if isinstance(cell, np.generic) else float(cell)
@@ -101,7 +105,7 @@ def _text_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
                 values.append([field.positions[word] for word in split_text(cell) if word in field.positions])
             elif field.form == "number":
                 values.append(1.0)
-            elif cell in field.positions or not MAY_BE_MISSING.fullmatch(cell):
+            elif cell in field.positions or not _MISSING.fullmatch(cell):
                 values.append(field.positions.get(cell, field.n_levels) + 1)
             else:
                 values.append(0)
@@ -125,7 +129,7 @@ def _mixed_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
 def _date_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
     def read(cell: Any) -> Sequence[Scalar] | None:
         try:
-            when = _as_datetime(cell)
+            when = _as_datetime(cell, column.style)
             if when is None or (column.local and when.utcoffset() is None):
                 return None
             when = when.replace(tzinfo=None) - (when.utcoffset() or dt.timedelta())
@@ -138,7 +142,10 @@ def _date_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
     return read
 
 
-def _as_datetime(cell: Any) -> dt.datetime | None:
+def _as_datetime(cell: Any, order: str) -> dt.datetime | None:
+    if type(cell) is str and order and (found := _NUMERIC_DATE.fullmatch(cell)):
+        one, other, year = map(int, found.groups())
+        return dt.datetime(year, other, one) if order == DAY_FIRST else dt.datetime(year, one, other)
     if type(cell) is str:
         return dt.datetime.fromisoformat(cell) if _ISO.fullmatch(cell) else None
     if type(cell) is dt.date:

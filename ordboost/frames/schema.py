@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -87,8 +88,14 @@ class Schema:
 
     def read_column(self, source: Source, column: int, fields: Iterable[int] | None = None) -> dict[int, Values]:
         """Do what `read` does, for one column."""
-        name = self.match(source).get(column)
-        return {} if name is None else self._read(column, name, source, None if fields is None else set(fields))
+        names = self._matches.get(source) or self._matches.setdefault(source, self.match(source))
+        if column not in names:
+            return {}
+        return self._read(column, names[column], source, None if fields is None else set(fields))
+
+    @cached_property
+    def _matches(self) -> WeakKeyDictionary[Source, dict[int, str]]:
+        return WeakKeyDictionary()
 
     def _read(self, index: int, name: str, source: Source, wanted: set[int] | None) -> dict[int, Values]:
         column = self.columns[index]

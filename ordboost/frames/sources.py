@@ -120,9 +120,6 @@ class PandasSource(Source):
         self.named = all(isinstance(label, str) for label in self.labels)
         self.lock = threading.Lock()  # pandas builds its look-up tables lazily, and not safely
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return PandasSource, (self.frame,)
-
     @property
     def n_rows(self) -> int:
         return len(self.frame)

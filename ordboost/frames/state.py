@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
-from typing import Any
+from typing import Any, get_type_hints
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from ordboost.frames.buffers import pack_strings, to_numpy, unpack_strings
 from ordboost.frames.fields import FORMS, PARTS, Column, Field
 from ordboost.frames.times import DAY_FIRST, MONTH_FIRST
 
-_COLUMN_KEYS = {"name": str, "kind": str, "reason": str, "origin": int, "style": str, "lenient": bool, "local": bool}
+_COLUMN_KEYS = get_type_hints(Column)
 _FIELD_KEYS = {"column": int, "part": str, "n_levels": int, "tentative": bool, "has_levels": bool}
 
 

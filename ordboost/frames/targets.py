@@ -77,9 +77,13 @@ def read_labels(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     _refuse_missing(cells.spread(cells.counts == 0), name, "target")
     distinct = pc.unique(array)
     distinct = distinct.take(pc.sort_indices(distinct))
-    given = getattr(values, "dtype", None)
-    classes = np.array(distinct.to_pylist(), given if isinstance(given, np.dtype) and given.kind in "UMm" else object)
-    return classes, to_numpy(pc.index_in(array, value_set=distinct)).copy()
+    codes = to_numpy(pc.index_in(array, value_set=distinct)).copy()
+    if isinstance(values, list | tuple) or isinstance(getattr(values, "dtype", None), np.dtype):
+        examples = np.empty(len(distinct), np.int64)
+        examples[codes] = np.arange(len(codes))
+        given = np.asarray(values, getattr(values, "dtype", object)).reshape(-1)
+        return given[examples], codes  # the very objects, whatever their type
+    return np.array(distinct.to_pylist(), object), codes
 
 
 def _typed_labels(cells: Cells) -> Raw:
@@ -87,8 +91,9 @@ def _typed_labels(cells: Cells) -> Raw:
     stated = select(cells.strings, cells.stated)
     is_truth = matches(stated, "true|false").all()
     if not len(stated) or not (is_truth or (matches(stated, PLAIN_NUMBER) & ~matches(stated, r"[+-]?0\d+")).all()):
+        _refuse_missing(cells.spread(matches(cells.strings, "nan|#n/a|<na>")), cells.name, "target")
         return select(cells.strings, cells.index)
-    numbers = cells.numbers()
+    numbers = cells.numbers(decimal_mark(cells))
     _refuse_missing(numbers.absent(), cells.name, "target")
     if is_truth:
         return numbers.values.astype(bool)
@@ -119,9 +124,9 @@ def read_order(values: Any, name: str) -> np.ndarray:
     cells = Cells(name, _one_column(values, name))
     is_text = cells.stored_numbers is None and not pa.types.is_temporal(cells.type)
     if times.is_length(cells.type) or (is_text and matches(cells.strings, times.DURATION_LIKE).any()):
-        moments = cells.times("duration")
+        moments = cells.moments("duration")
     elif times.is_instant(cells.type) or (is_text and matches(cells.strings, times.DATE_LIKE).any()):
-        moments = cells.times(date_order(cells))
+        moments = cells.moments(date_order(cells))
     else:
         numbers = cells.stored_numbers or cells.numbers(decimal_mark(cells))
         _refuse_missing(numbers.absent(), name, "time column")

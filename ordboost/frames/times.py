@@ -24,7 +24,9 @@ _MONTH = (
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _FRACTION = r"(?:[.,](?P<fraction>\d{1,9}))?"
-_CLOCK = rf"(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d){_FRACTION})?(?:[ \x{{202f}}]?(?P<half>[ap])\.?m\.?)?"
+_HALF = "(?:[ \u202f]?(?P<half>[ap])[.]?m[.]?)?"
+_PAST_THE_HOUR = rf":(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d|60){_FRACTION})?{_HALF}"
+_CLOCK = r"(?P<hour>\d\d?)" + _PAST_THE_HOUR
 _ZONE = r"(?: ?(?:z|utc|gmt))?(?: ?(?P<sign>[+-])(?P<zone_hours>\d\d)(?::?(?P<zone_minutes>\d\d))?)?"
 _THEN = rf"(?:(?:t|,? +){_CLOCK}{_ZONE})?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
@@ -40,11 +42,8 @@ _DATE_FORMS = (
 )
 DATE_LIKE = "|".join(_DATE_FORMS)
 _COMPACT_DATE = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"  # looks like a number, so it is never detected
-DURATION_LIKE = (
-    rf"(?:(?P<day>-?\d{{1,9}}) days?,? ?\+?)?(?:(?P<hour>\d{{1,9}}):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d){_FRACTION})?"
-    r"(?:[ \x{202f}]?(?P<half>[ap])\.?m\.?)?)?"
-)
-_ISO = r"\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
+DURATION_LIKE = rf"(?:(?P<day>-?\d{{1,9}}) days?,? ?\+?)?(?:(?P<hour>\d{{1,9}}){_PAST_THE_HOUR})?"
+_ISO = r"\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:z|[+-]\d\d:?\d\d)?)?"
 
 
 class Times(NamedTuple):
@@ -129,16 +128,25 @@ def is_local(strings: pa.Array) -> np.ndarray:
     return has_zone(strings) & ~matches(strings, r".*(?:z|utc|gmt|[+-]00(?::?00)?)")
 
 
+def parse_iso(strings: pa.Array) -> Times | None:
+    """Parse with Arrow, which is much faster, if every string is in ISO 8601 form."""
+    head = strings[:16]
+    if not (matches(head, _ISO) | nulls(head)).all():
+        return None
+    try:
+        return from_temporal(strings.cast(pa.timestamp("us", "UTC" if has_zone(head).any() else None)))
+    except pa.ArrowInvalid:
+        return None
+
+
 def parse_dates(strings: pa.Array, order: str = "") -> Times:
     """Parse tidy strings; the rest come back as missing, as do dates that need an `order` and have none."""
-    if (matches(strings, _ISO) | nulls(strings)).all():
-        try:
-            return from_temporal(strings.cast(pa.timestamp("us")))
-        except pa.ArrowInvalid:
-            pass  # some day does not exist: the general path finds which
+    if (instants := parse_iso(strings)) is not None:
+        return instants
     seconds, nanos = np.zeros((2, len(strings)), np.int64)
     parsed, pending = np.zeros(len(strings), bool), ~nulls(strings)
-    for form in (*_DATE_FORMS, _COMPACT_DATE):
+    head = select(strings, pending)[:1]
+    for form in sorted((*_DATE_FORMS, _COMPACT_DATE), key=lambda form: not matches(head, form).any()):
         if not pending.any():
             break
         rows = np.flatnonzero(pending)[matches(select(strings, pending), form)]
@@ -163,12 +171,13 @@ class _Parts:
     """The named groups of a pattern in each string. A group that is absent reads as empty, or as 0."""
 
     def __init__(self, strings: pa.Array, form: str) -> None:
-        found = pc.extract_regex(pc.ascii_lower(strings), f"^(?:{form})$")
-        self.groups = {field.name: found.field(field.name).cast(TEXT) for field in found.type}
+        found = pc.extract_regex(pc.ascii_lower(strings.cast(TEXT)), f"^(?:{form})$")
+        self.groups = {field.name: found.field(field.name) for field in found.type}
+        self.lengths = {name: np.diff(pack_strings(group)[0]) for name, group in self.groups.items()}
         self.size = len(strings)
 
     def length(self, group: str) -> np.ndarray:
-        return np.diff(pack_strings(self.groups[group])[0]) if group in self.groups else np.zeros(self.size, np.int64)
+        return self.lengths[group] if group in self.groups else np.zeros(self.size, np.int64)
 
     def number(self, group: str) -> np.ndarray:
         if not self.length(group).any():
@@ -210,6 +219,7 @@ def _instants(parts: _Parts, order: str) -> tuple[np.ndarray, np.ndarray]:
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
     dates = months.astype("M8[D]") + (day - 1)
     valid = (month >= 1) & (month <= 12) & (dates.astype("M8[M]") == months)
-    valid &= (parts.clock() <= DAY) & (parts.number("minute") < 60) & (parts.number("second") <= 60)
+    clock = parts.clock()
     offset = parts.number("zone_hours") * 3600 + parts.number("zone_minutes") * 60
-    return dates.astype(np.int64) * DAY + parts.clock() - np.where(parts.equals("sign", "-"), -offset, offset), valid
+    offset = np.where(parts.equals("sign", "-"), -offset, offset)
+    return dates.astype(np.int64) * DAY + clock - offset, valid & (clock <= DAY)

@@ -37,8 +37,7 @@ class TableWriter:
 
     def write(self, batch: pa.Table | pa.RecordBatch) -> None:
         """Append rows. The first batch, which may be empty, fixes the columns and their types."""
-        # Batches have dictionaries of their own, which a Feather file cannot hold.
-        columns = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in batch.columns]
+        columns = list(map(_plain, batch.columns))
         names = batch.schema.names
         if self.suffix in (".csv", ".tsv"):
             columns = list(map(_for_spreadsheets, columns, names))
@@ -66,6 +65,15 @@ class TableWriter:
         self._stack.__exit__(kind, error, trace)
 
 
+def _plain(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Undo encodings that not every format can hold, such as a dictionary that changes between batches."""
+    if pa.types.is_dictionary(column.type):
+        if pa.types.is_string_view(column.type.value_type):
+            column = column.cast(pa.dictionary(pa.int32(), TEXT))
+        return column.cast(column.type.value_type)
+    return column.cast(TEXT) if pa.types.is_string_view(column.type) else column
+
+
 def _for_spreadsheets(column: pa.Array | pa.ChunkedArray, name: str) -> pa.Array | pa.ChunkedArray:
     if pa.types.is_primitive(column.type) or pa.types.is_decimal(column.type):
         return column
@@ -77,9 +85,7 @@ def _for_spreadsheets(column: pa.Array | pa.ChunkedArray, name: str) -> pa.Array
 
 def _defused(strings: pa.Array) -> pa.Array:
     """Put an apostrophe before text that a spreadsheet would run as a formula. Signed numbers are left alone."""
-    risky = matches(strings, r"(?s)(?:\s*[-=+@]|[\t\r]).*") & ~matches(
-        strings, r"[+-](?:\d+[.,]?\d*|\.\d+)(?:e[+-]?\d+)?"
-    )
+    risky = matches(strings, r"(?:\s*[-=+@]|[\t\r]).*") & ~matches(strings, r"[+-](?:\d+[.,]?\d*|\.\d+)(?:e[+-]?\d+)?")
     if not risky.any():
         return strings
     return pc.if_else(from_numpy(risky), pc.utf8_replace_slice(strings, 0, 0, "'"), strings)
