@@ -12,12 +12,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ordboost.frames.buffers import TEXT, from_numpy, from_strings, nulls, whole
-from ordboost.frames.numbers import IN_DOUBT, decimal_evidence, tidy
+from ordboost.frames import layout
+from ordboost.frames.buffers import TEXT, from_strings
+from ordboost.frames.numbers import IN_DOUBT, decimal_evidence
 from ordboost.frames.stored import FileSource
 
 DELIMITERS = ",;\t|"
@@ -39,13 +39,15 @@ class DelimitedFile(FileSource):
             self.delimiter = _delimiter(lines, path)
             reader = csv.reader(lines, delimiter=self.delimiter)
             rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
-        start = _header_row([cells for cells, _ in rows])
-        header, self.header_line = rows[start]
-        self.width = len(header)
+        start = layout.header_row([cells for cells, _ in rows])
+        self.header, self.header_line = rows[start]
+        self.first_rows = [cells for cells, _ in rows[start + 1 :]]
+        if layout.starts_with_units(self.first_rows):
+            raise ValueError(f"Line {self.header_line + 1} of {path} holds units or a second header. Remove that line.")
         # A first column without a name is the row labels that pandas and R write.
-        self.stored = {name or f"Unnamed: {n}": str(n) for n, name in enumerate(header) if name or n}
-        self.names = [name or f"Unnamed: {n}" for n, name in enumerate(header) if name or n]
-        self.untyped = dict.fromkeys(self.names, self._decimal_mark([cells for cells, _ in rows[start + 1 :]]))
+        stored = [(name or f"Unnamed: {n}", str(n)) for n, name in enumerate(self.header) if name or n]
+        self.names, self.stored = [name for name, _ in stored], dict(stored)
+        self.untyped = dict.fromkeys(self.names, self._decimal_mark())
 
     @contextmanager
     def _text(self) -> Iterator[io.TextIOWrapper]:
@@ -61,14 +63,16 @@ class DelimitedFile(FileSource):
                 if (size := size + len(line)) > HEAD_CHARACTERS and len(lines) > 10:
                     break
         if any("\0" in line for line in lines):
-            raise ValueError(f"{self.path} is not {self.encoding} text. If it is UTF-16, pass --encoding utf-16.")
+            raise ValueError(
+                f"{self.path} holds NUL bytes, so it is not {self.encoding} text. If it is UTF-16, pass --encoding utf-16."
+            )
         if not any(line.strip(DELIMITERS + " \r\n") for line in lines):
             raise ValueError(f"{self.path} is empty.")
         return lines
 
-    def _decimal_mark(self, rows: list[list[str]]) -> str:
+    def _decimal_mark(self) -> str:
         """Return the mark that the first rows prove, if they agree."""
-        cells = {cell for row in rows for cell in row if "," in cell or "." in cell}
+        cells = {cell for row in self.first_rows for cell in row if "," in cell or "." in cell}
         evidence = decimal_evidence(from_strings(cells))
         if bool(evidence[","]) != bool(evidence["."]):
             return "," if evidence[","] else "."
@@ -86,20 +90,28 @@ class DelimitedFile(FileSource):
         return self.table.select(columns)
 
     def stream(self, rows: int, columns: list[str]) -> Iterator[pa.Table]:
-        last_cell = ""
+        last_row = None
         with self._explaining_errors():
-            for batch in self._blocks():
-                last_cell = (batch.columns[-1][-1].as_py() or "") if batch.num_rows else last_cell
-                table = pa.Table.from_batches([_without_empty_rows(batch)])
+            for batch in map(layout.without_empty_rows, self._blocks()):
+                if layout.repeats_header(batch, self.header):
+                    raise ValueError(f"{self.path} repeats its header among the data. Remove the repeats.")
+                last_row = batch[-1:] if batch.num_rows else last_row
+                table = pa.Table.from_batches([batch])
                 yield table.select([self.stored[name] for name in columns]).rename_columns(columns)
-            if "\n" in last_cell or "\r" in last_cell:  # Arrow lets an open quote swallow the rest of the file
-                self._check_rows()
+            if last_row is not None:
+                self._check_ending([column[0].as_py() or "" for column in last_row.columns])
+
+    def _check_ending(self, last_row: list[str]) -> None:
+        if "\n" in last_row[-1] or "\r" in last_row[-1]:  # Arrow lets an open quote swallow the rest of the file
+            self._check_rows()
+        if layout.is_total([cell.strip() for cell in last_row], self.first_rows):
+            raise ValueError(f"The last row of {self.path}, {last_row[0]!r}, sums the others up. Remove that row.")
 
     def _blocks(self) -> Iterator[pa.RecordBatch]:
         with self._text() as text:
             if not any(line.strip("\r\n") for line in itertools.islice(text, self.header_line, None)):
                 return
-        names = list(map(str, range(self.width)))
+        names = list(map(str, range(len(self.header))))
         reading = pyarrow.csv.ReadOptions(
             use_threads=False,
             block_size=BLOCK_BYTES,
@@ -126,10 +138,10 @@ class DelimitedFile(FileSource):
             line = self.header_line + 1
             try:
                 for row in reader:
-                    if len(row) != self.width and any(cell.strip() for cell in row):
+                    if len(row) != len(self.header) and any(cell.strip() for cell in row):
                         raise ValueError(
                             f"Line {line} of {self.path} has {len(row)} fields, but the header on line "
-                            f"{self.header_line} has {self.width}: {self.delimiter.join(row)[:80]!r}"
+                            f"{self.header_line} has {len(self.header)}: {self.delimiter.join(row)[:80]!r}"
                         )
                     line = self.header_line + reader.line_num + 1
             except csv.Error as error:
@@ -170,26 +182,3 @@ def _delimiter(lines: list[str], path: Path) -> str:
             f"Cannot tell which of {candidates} separates the columns of {path}. Save it as TSV or parquet."
         )
     return dialect.delimiter or ","
-
-
-def _header_row(rows: list[list[str]]) -> int:
-    """Return the first row that fills more than half of the columns: titles and notes above it fill fewer."""
-    filled = [sum(map(bool, row)) for row in rows]
-    usual = float(np.median([count for count in filled if count] or [0]))
-    for number, row in enumerate(rows):
-        has_row_labels = len(row) == 2 and not row[0]
-        is_set_apart = filled[number] < usual and filled[number + 1 : number + 2] == [0]
-        if filled[number] and filled[number] + has_row_labels > usual / 2 and not is_set_apart:
-            return number
-    return 0
-
-
-def _without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    if batch.num_columns == 1:
-        return batch  # blank lines are gone already, and "" is a missing value
-    empty = np.ones(batch.num_rows, bool)
-    for column in batch.columns:
-        empty &= nulls(tidy(whole(column)))
-        if not empty.any():
-            return batch
-    return batch.filter(from_numpy(~empty))

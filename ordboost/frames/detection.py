@@ -216,8 +216,8 @@ class _Detector:
     def dates_in_text(self) -> Detected | None:
         cells, order = self.cells, date_order(self.cells)
         unread = cells.parsed_times(order).missing & cells.stated
-        if unread.any() and not order:
-            unread &= cells.parsed_times(times.DAY_FIRST).missing  # those are dates in doubt, to be refused
+        if unread.any():  # a date that another order would read is refused, never taken for a word
+            unread &= cells.parsed_times(times.DAY_FIRST).missing & cells.parsed_times(times.MONTH_FIRST).missing
         if unread.sum() > (1 - DATE_SHARE) * cells.stated.sum():
             return None
         return self.dates(order, unread if unread.any() else None)

@@ -27,7 +27,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "boolean": ("value",),
     "mixed": ("value", "level", "label", "words"),
     "categorical": ("level", "words"),
-    "text": ("level", "words", "present"),
+    "text": ("level", "present", "words"),
     "datetime": ("trend", *times.CALENDAR, "label"),
     "duration": ("value",),
     "identifier": ("present",),

@@ -76,7 +76,7 @@ def parse_numbers(strings: pa.Array, decimal: str = "") -> Numbers:
     others = ~is_number & ~nulls(strings)
     if others.any():
         values = values.copy()
-        values[others] = _parse_dressed(select(plain, others))
+        values[others] = _parse_dressed(pc.utf8_normalize(select(plain, others), "NFKC"))
     return _exact_integers(digits, values) or Numbers(values)
 
 

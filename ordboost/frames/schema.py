@@ -62,6 +62,12 @@ class Schema:
         """Return the source's name for each column that has fields, refusing a source that lacks one."""
         names = {index: self.columns[index].name for index in self._needed}
         absent = [name for name in names.values() if name not in source.positions]
+        if source.labelled and absent:  # a CSV header is trimmed, and a frame's may not be
+            trimmed = {name.strip(): name for name in source.names}
+            names = {
+                i: name if name in source.positions else trimmed.get(name.strip(), name) for i, name in names.items()
+            }
+            absent = [name for name in names.values() if name not in source.positions]
         if source.labelled and not absent:
             return names
         if self.named and source.named:
@@ -75,7 +81,9 @@ class Schema:
     def needed_columns(self, source: Source) -> list[str]:
         """Return the columns of `source` that `read` requires: what to pass to `Source.batches`."""
         names = self.match(source)
-        by_name = source.labelled and all(self.columns[index].name == name for index, name in names.items())
+        by_name = source.labelled and all(
+            self.columns[index].name.strip() == name.strip() for index, name in names.items()
+        )
         return list(names.values()) if by_name else list(source.names)
 
     def read(self, source: Source, fields: Sequence[int] | None = None) -> dict[int, Values]:

@@ -26,7 +26,7 @@ def _one_column(values: Any, name: str) -> Raw:
         raise TypeError(f"{name} is a sparse matrix, but dense data is required.")
     is_nested = isinstance(values, list | tuple) and values and isinstance(values[0], list | tuple | np.ndarray)
     if is_nested or not isinstance(values, list | tuple | range | pa.Array | pa.ChunkedArray):
-        shape = values.shape if hasattr(values, "shape") else np.shape(values)
+        shape = values.shape if hasattr(values, "shape") else np.asarray(values).shape
         if len(shape) == 2 and shape[1] == 1:
             values = values.iloc[:, 0] if hasattr(values, "iloc") else np.asarray(values)[:, 0]
         elif len(shape) != 1:
@@ -78,7 +78,7 @@ def read_labels(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     distinct = pc.unique(array)
     distinct = distinct.take(pc.sort_indices(distinct))
     codes = to_numpy(pc.index_in(array, value_set=distinct)).copy()
-    if isinstance(values, list | tuple) or isinstance(getattr(values, "dtype", None), np.dtype):
+    if type(values) in (list, tuple) or isinstance(getattr(values, "dtype", None), np.dtype):
         examples = np.empty(len(distinct), np.int64)
         examples[codes] = np.arange(len(codes))
         given = np.asarray(values, getattr(values, "dtype", object)).reshape(-1)

@@ -95,10 +95,15 @@ def is_instant(kind: pa.DataType) -> bool:
 
 
 def is_length(kind: pa.DataType) -> bool:
-    return pa.types.is_duration(kind) or pa.types.is_time(kind)
+    return pa.types.is_duration(kind) or pa.types.is_time(kind) or pa.types.is_interval(kind)
 
 
 def from_temporal(array: pa.Array) -> Times:
+    if pa.types.is_interval(array.type):  # as DuckDB gives durations; like it, count 30 days to the month
+        spans = np.frombuffer(array.buffers()[1] or b"", "i4,i4,i8", len(array), array.offset * 16)
+        seconds, nanos = np.divmod(spans["f2"], 10**9)
+        seconds += (spans["f0"].astype(np.int64) * 30 + spans["f1"]) * DAY
+        return Times(seconds * ~nulls(array), nanos * ~nulls(array), nulls(array))
     ticks = to_numpy(array, 0).astype(np.int64, copy=False)
     if pa.types.is_date32(array.type):
         return Times(ticks * DAY, np.zeros_like(ticks), nulls(array))
