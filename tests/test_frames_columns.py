@@ -188,7 +188,7 @@ def test_calendar_parts_agree_with_pandas():
     when = pd.Series(pd.to_datetime(np.random.default_rng(0).integers(-(10**8), 10**8, 4000), unit="s"))
     schema, fitted = fit(when)
     for part in ("month", "day_of_year", "day", "weekday"):
-        assert_array_equal(fitted[part], getattr(when.dt, part))
+        assert_array_equal(fitted[part], getattr(when.dt, part.replace("weekday", "day_of_week")))
     assert_array_equal(np.floor(fitted["hour"]), when.dt.hour)
     utc = when.dt.tz_localize("UTC")
     for served in (when.dt.as_unit("ns"), utc.dt.tz_convert("Asia/Tokyo"), utc.dt.tz_convert("EST").astype(str)):

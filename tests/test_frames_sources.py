@@ -221,6 +221,18 @@ def test_the_schema_types_a_csv(tmp_path):
         read(schema, csv_file(tmp_path, "n;zip\n1.500;007\n"))
 
 
+def test_commas_in_text_survive_a_csv(tmp_path):
+    answers = pd.DataFrame({"ticked": ["1,2", "1,2,3", "2,3", "1"] * 3, "n": range(12)})
+    answers.to_csv(tmp_path / "t.csv", index=False)
+    assert detect(tmp_path / "t.csv")[0].fields == detect(answers)[0].fields
+
+
+def test_a_declared_decimal_mark_overrules_the_file(tmp_path):
+    source = open_source(csv_file(tmp_path, 'a,b\n"1,234",0.5\n7,1.5\n'))
+    assert detect(source)[1][0] == [1234, 7]
+    assert read(Schema.of([detect_column("a", source, 0, "numeric:decimal-comma")]), source) == [[1.234, 7]]
+
+
 def test_unreadable_files_are_named(tmp_path):
     (tmp_path / "cut.parquet").write_bytes(b"PAR1 and no more")
     (tmp_path / "cut.csv.gz").write_bytes(gzip.compress(BODY.encode())[:30])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -42,7 +42,8 @@ class Cells:
     def __init__(self, name: str, raw: Raw) -> None:
         self.name = name
         self.file_decimal = raw.decimal if isinstance(raw, Untyped) else ""
-        self.raw = raw.strings if isinstance(raw, Untyped) else raw.dense() if isinstance(raw, SparseNumbers) else raw
+        raw = raw.dense() if isinstance(raw, SparseNumbers) else raw
+        self.raw: Any = raw.strings if isinstance(raw, Untyped) else raw  # a NumPy or an Arrow array
         self._numbers: dict[str, Numbers] = {}
         self._times: dict[str, Times] = {}
 
@@ -78,8 +79,8 @@ class Cells:
             strings = spell_numbers(values)
         else:
             strings = tidy(values)
-        if self.file_decimal in (",", "."):
-            strings = to_plain(strings, self.file_decimal)
+        if self.file_decimal == ",":  # so that levels, too, are those of the same table saved with points
+            strings = to_plain(strings, ",")
         index = encoded.indices
         if index.type != pa.int32():
             index = index.cast(pa.int32())
@@ -112,7 +113,7 @@ class Cells:
 
     def parsed_numbers(self, decimal: str = "") -> Numbers:
         """Return a number for each of `strings`."""
-        decimal = "" if self.file_decimal in (",", ".") else decimal
+        decimal = {",": "", ".": "."}.get(self.file_decimal, decimal)  # what the file proves comes first
         if decimal not in self._numbers:
             self._numbers[decimal] = parse_numbers(self.strings, decimal)
         return self._numbers[decimal]

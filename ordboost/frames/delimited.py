@@ -23,7 +23,7 @@ from ordboost.frames.stored import FileSource
 DELIMITERS = ",;\t|"
 HEAD_LINES, HEAD_CHARACTERS = 1000, 2**18  # where the header and the decimal mark are looked for
 DIALECT_CHARACTERS = 2**12
-BLOCK_BYTES = 2**22  # also the longest row
+BLOCK_BYTES = 2**20  # Arrow reads dozens of blocks ahead, and a row must fit in one
 
 
 class DelimitedFile(FileSource):
@@ -36,6 +36,7 @@ class DelimitedFile(FileSource):
         self.table: pa.Table | None = None
         with self._explaining_errors():
             lines = self._head()
+            self.block_bytes = max(BLOCK_BYTES, 8 * max(map(len, lines)))
             self.delimiter = _delimiter(lines, path)
             reader = csv.reader(lines, delimiter=self.delimiter)
             rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
@@ -63,9 +64,7 @@ class DelimitedFile(FileSource):
                 if (size := size + len(line)) > HEAD_CHARACTERS and len(lines) > 10:
                     break
         if any("\0" in line for line in lines):
-            raise ValueError(
-                f"{self.path} holds NUL bytes, so it is not {self.encoding} text. If it is UTF-16, pass --encoding utf-16."
-            )
+            raise ValueError(f"{self.path} holds NUL bytes, as text does not. If it is UTF-16, pass --encoding utf-16.")
         if not any(line.strip(DELIMITERS + " \r\n") for line in lines):
             raise ValueError(f"{self.path} is empty.")
         return lines
@@ -74,8 +73,10 @@ class DelimitedFile(FileSource):
         """Return the mark that the first rows prove, if they agree."""
         cells = {cell for row in self.first_rows for cell in row if "," in cell or "." in cell}
         evidence = decimal_evidence(from_strings(cells))
-        if bool(evidence[","]) != bool(evidence["."]):
-            return "," if evidence[","] else "."
+        if evidence["."] and not evidence[","]:
+            return "."
+        if evidence[","] and not evidence["."] and self.delimiter != ",":
+            return ","
         return IN_DOUBT if self.delimiter == ";" and not evidence[","] else ""
 
     @property
@@ -114,7 +115,7 @@ class DelimitedFile(FileSource):
         names = list(map(str, range(len(self.header))))
         reading = pyarrow.csv.ReadOptions(
             use_threads=False,
-            block_size=BLOCK_BYTES,
+            block_size=self.block_bytes,
             skip_rows=self.header_line,
             column_names=names,
             encoding=self.encoding,

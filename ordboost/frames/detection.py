@@ -78,8 +78,10 @@ def _sparse(name: str, index: int, raw: SparseNumbers) -> Detected:
 
 def decimal_mark(cells: Cells) -> str:
     """Return the decimal mark of numbers in text, or "" if they are plain, refusing to guess."""
-    if cells.file_decimal in (",", ".") or not (cells.file_decimal == IN_DOUBT or contains(cells.strings, b",")):
+    if cells.file_decimal == "," or not (cells.file_decimal == IN_DOUBT or contains(cells.strings, b",")):
         return ""
+    if cells.file_decimal == ".":
+        return "."
     strings = select(cells.strings, cells.stated)
     evidence = decimal_evidence(strings)
     if any(evidence.values()):

@@ -84,6 +84,7 @@ def _parse_dressed(strings: pa.Array) -> np.ndarray:
     """Parse truth values, currencies, percentages, spaced thousands and accountants' brackets."""
     values = np.where(matches(strings, "true"), 1.0, np.where(matches(strings, "false"), 0.0, np.nan))
     dressed = matches(strings, _DRESSED % rf"\d+\.?\d*|\.\d+|{_SPACED}(?:\.\d+)?")
+    dressed &= matches(strings, r"[^()]*|\(.*\)")
     if dressed.any():
         found = select(strings, dressed)
         bare = pc.replace_substring_regex(found, r"[^\d.%]", "")

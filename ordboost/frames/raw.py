@@ -147,7 +147,10 @@ def _from_objects(cells: np.ndarray, name: str) -> pa.Array:
 
 def _spell_objects(cells: Collection[Any], name: str) -> pa.Array:
     """Write cells of mixed or unusual types as text, which is typed again like any other text."""
-    return pa.array([cell if type(cell) is str else _spell(cell, name) for cell in cells], TEXT)
+    try:
+        return pa.array([cell if type(cell) is str else _spell(cell, name) for cell in cells], TEXT)
+    except UnicodeEncodeError as error:
+        raise ValueError(f"Column {name!r} holds {reprlib.repr(error.object)}, which is not valid Unicode.") from None
 
 
 def _spell(cell: Any, name: str) -> str | None:
@@ -166,4 +169,6 @@ def _spell(cell: Any, name: str) -> str | None:
         )
     if isinstance(cell, np.timedelta64):
         cell = cell.astype("m8[us]").item()
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype(np.promote_types(cell.dtype, "M8[s]"))
     return str(cell.isoformat() if isinstance(cell, dt.date) else cell)

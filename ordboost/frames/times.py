@@ -146,8 +146,8 @@ def parse_iso(strings: pa.Array) -> Times | None:
 
 def parse_dates(strings: pa.Array, order: str = "") -> Times:
     """Parse tidy strings; the rest come back as missing, as do dates that need an `order` and have none."""
-    if (instants := parse_iso(strings)) is not None:
-        return instants
+    if (iso := parse_iso(strings)) is not None:
+        return iso
     seconds, nanos = np.zeros((2, len(strings)), np.int64)
     parsed, pending = np.zeros(len(strings), bool), ~nulls(strings)
     head = select(strings, pending)[:1]
