@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 TEXT = pa.large_string()
+_DTYPES = {pa.from_numpy_dtype(np.dtype(code)).id: np.dtype(code) for code in "bhiqBHIQfd"}
 
 
 def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
@@ -30,9 +31,8 @@ def to_numpy(array: pa.Array, null: float | None = None) -> np.ndarray:
     if pa.types.is_boolean(array.type):
         values = _bits(array, 1)
     else:
-        kind = "f" if pa.types.is_floating(array.type) else "u" if pa.types.is_unsigned_integer(array.type) else "i"
-        width = array.type.bit_width // 8
-        values = np.frombuffer(array.buffers()[1] or b"", f"{kind}{width}", len(array), array.offset * width)
+        dtype = _DTYPES.get(array.type.id) or np.dtype(f"i{array.type.byte_width}")  # dates and times count ticks
+        values = np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize)
     if null is None or not array.null_count:
         return values
     return np.where(_bits(array, 0), values, values.dtype.type(null))

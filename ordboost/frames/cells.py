@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any, NoReturn
 
 import numpy as np
@@ -11,6 +10,7 @@ import pyarrow.compute as pc
 
 from ordboost.frames import times
 from ordboost.frames.buffers import blank_out, first, matches, nulls, select, to_numpy
+from ordboost.frames.lazy import lazy
 from ordboost.frames.numbers import (
     EITHER_MARK,
     EXACT_FLOATS,
@@ -50,11 +50,11 @@ class Cells:
     def __len__(self) -> int:
         return len(self.raw)
 
-    @cached_property
+    @lazy
     def type(self) -> pa.DataType:
         return pa.from_numpy_dtype(self.raw.dtype) if isinstance(self.raw, np.ndarray) else self.raw.type
 
-    @cached_property
+    @lazy
     def stored_numbers(self) -> Numbers | None:
         """The values, if their type is boolean, integer or float."""
         raw = self.raw
@@ -66,7 +66,7 @@ class Cells:
             return Numbers(to_numpy(raw, 0), nulls(raw) if raw.null_count else None)
         return None
 
-    @cached_property
+    @lazy
     def _dictionary(self) -> tuple[pa.Array, np.ndarray]:
         array = as_arrow(self.raw)
         if pa.types.is_decimal(array.type) or pa.types.is_null(array.type):
@@ -94,16 +94,16 @@ class Cells:
     def index(self) -> np.ndarray:
         return self._dictionary[1]
 
-    @cached_property
+    @lazy
     def counts(self) -> np.ndarray:
         """Rows for each of `strings`; 0 for blanks and for categories that no row uses."""
         return np.bincount(self.index, minlength=len(self.strings)) * ~nulls(self.strings)
 
-    @cached_property
+    @lazy
     def names(self) -> pa.Array:
         return blank_out(level_names(self.strings), self.counts == 0)
 
-    @cached_property
+    @lazy
     def stated(self) -> np.ndarray:
         """Which of `strings` are in use and do not just say "missing"."""
         return (self.counts > 0) & ~matches(self.strings, MISSING_MARKERS)
@@ -131,7 +131,7 @@ class Cells:
             self.refuse(words, "must hold numbers")
         return Numbers(self.spread(parsed.values), None if parsed.missing is None else self.spread(parsed.missing))
 
-    @cached_property
+    @lazy
     def plain_numbers(self) -> Numbers | None:
         """The values, if they are all text that Arrow reads as floats: no dictionary is needed then."""
         if self.file_decimal in (",", IN_DOUBT) or not self._may_skip_dictionary:
@@ -152,7 +152,7 @@ class Cells:
                 "or with 'numeric:decimal-point'."
             )
 
-    @cached_property
+    @lazy
     def iso_times(self) -> Times | None:
         """The values, if they are all ISO 8601 text."""
         return times.parse_iso(self.raw) if self._may_skip_dictionary else None

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ import pyarrow.compute as pc
 from ordboost.frames import times
 from ordboost.frames.buffers import from_numpy, matches, nulls, select, to_numpy
 from ordboost.frames.cells import Cells
+from ordboost.frames.lazy import lazy
 from ordboost.frames.numbers import Numbers
 from ordboost.frames.raw import Raw, SparseNumbers, Untyped
 from ordboost.frames.words import Words, known_words, split_words
@@ -69,13 +69,16 @@ class Field:
     def of_levels(cls, column: int, part: str, levels: pa.Array, tentative: bool = False) -> Field:
         return cls(column, part, FORMS[part], levels, len(levels), tentative)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Field, (self.column, self.part, self.form, self.levels, self.n_levels, self.tentative)  # without caches
+
     @property
     def known_levels(self) -> pa.Array:
         if self.levels is None:
             raise ValueError(f"The levels of column number {self.column} were dropped, so its {self.part} is unknown.")
         return self.levels
 
-    @cached_property
+    @lazy
     def positions(self) -> dict[str, int]:
         return dict(zip(self.known_levels.to_pylist(), range(self.n_levels), strict=True))
 
@@ -84,9 +87,13 @@ class Field:
         if len(names) * 10 < self.n_levels:  # Arrow would hash every level on each call
             position = self.positions.get
             return np.array([position(name, -1) for name in names.to_pylist()], np.int32)
-        return to_numpy(pc.index_in(names, value_set=self.known_levels), -1)
+        return to_numpy(pc.call_function("index_in", [names], self._lookup), -1)
 
-    @cached_property
+    @lazy
+    def _lookup(self) -> pc.SetLookupOptions:
+        return pc.SetLookupOptions(self.known_levels)
+
+    @lazy
     def _whole_levels(self) -> tuple[np.ndarray, np.ndarray]:
         """The levels that are integers of up to 18 digits, ascending, and their codes."""
         is_whole = matches(self.known_levels, r"0|-?[1-9]\d{0,17}")
@@ -94,7 +101,7 @@ class Field:
         order = np.argsort(keys)
         return keys[order], (np.flatnonzero(is_whole)[order] + 1).astype(np.int32)
 
-    @cached_property
+    @lazy
     def _code_table(self) -> np.ndarray | None:
         """Codes by value less the smallest, with an unseen entry at each end."""
         keys, codes = self._whole_levels
@@ -213,7 +220,7 @@ def _code_numbers(field: Field, numbers: Numbers) -> np.ndarray:
     if values.dtype.kind == "f":
         missing = np.isnan(values)
         values = np.where(missing, 0, values)
-    if len(values) and max(-values.min().item(), values.max().item()) >= 10**18:
+    if values.itemsize > 2 and len(values) and max(-values.min().item(), values.max().item()) >= 10**18:
         return code_names(field, Cells("", from_numpy(values, missing)))
     integers = values.astype(np.int64, copy=False)
     if values.dtype.kind == "f" and (integers != values).any():

@@ -39,7 +39,7 @@ def starts_with_units(rows: Sequence[list[str]]) -> bool:
     above_numbers = [
         top for top, cells in zip(rows[0], columns, strict=True) if cells and all(map(_NUMBER.fullmatch, cells))
     ]
-    return sum(not _NO_VALUE.fullmatch(top) for top in above_numbers) >= 2
+    return sum(map(bool, above_numbers)) >= 2 and not all(map(_NO_VALUE.fullmatch, above_numbers))
 
 
 def is_total(last_row: list[str], first_rows: Sequence[list[str]]) -> bool:

@@ -41,14 +41,14 @@ Raw: TypeAlias = "np.ndarray | pa.Array | SparseNumbers | Untyped"
 
 def as_raw(values: Any, name: str) -> Raw:
     """Convert a one-dimensional array-like, without a copy where its memory can be used as it is."""
-    if isinstance(values, SparseNumbers | Untyped):
-        return values
     if isinstance(values, np.ndarray):
         return _from_ndarray(values, name)
-    if isinstance(values, pa.Array | pa.ChunkedArray):
+    if isinstance(values, (SparseNumbers, Untyped)):
+        return values
+    if isinstance(values, (pa.Array, pa.ChunkedArray)):
         return _from_arrow(values, name)
     pandas = sys.modules.get("pandas")
-    if pandas and isinstance(values, pandas.Series | pandas.Index):
+    if pandas and isinstance(values, (pandas.Series, pandas.Index)):
         return _from_pandas(values.values if isinstance(values.dtype, np.dtype) else values.array, name, pandas)
     if pandas and isinstance(values, pandas.api.extensions.ExtensionArray):
         return _from_pandas(values, name, pandas)
@@ -94,6 +94,10 @@ def _from_ndarray(values: np.ndarray, name: str) -> Raw:
 
 
 def _from_pandas(values: Any, name: str, pandas: Any) -> Raw:
+    if hasattr(values, "__arrow_array__") and not isinstance(
+        values, pandas.arrays.IntervalArray | pandas.arrays.PeriodArray
+    ):
+        return _from_arrow(values.__arrow_array__(), name)
     dtype = values.dtype
     if isinstance(dtype, np.dtype | pandas.SparseDtype | pandas.IntervalDtype):
         return _from_ndarray(np.asarray(values), name)
@@ -104,8 +108,6 @@ def _from_pandas(values: Any, name: str, pandas: Any) -> Raw:
             return pa.nulls(len(values))
         categories, codes = as_arrow(as_raw(dtype.categories, name)), values.codes
         return pa.DictionaryArray.from_arrays(from_numpy(codes, codes < 0), categories, safe=False)
-    if hasattr(values, "__arrow_array__"):
-        return _from_arrow(values.__arrow_array__(), name)
     if isinstance(dtype, pandas.DatetimeTZDtype):
         return pa.array(values)
     return _from_ndarray(np.asarray(values), name)

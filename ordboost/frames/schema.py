@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -15,6 +14,7 @@ from ordboost.frames.buffers import TEXT
 from ordboost.frames.cells import sorted_levels
 from ordboost.frames.detection import suggest
 from ordboost.frames.fields import NUMBER_KINDS, Column, Field, Values, encode
+from ordboost.frames.lazy import lazy
 from ordboost.frames.records import Scalar, cell_reader
 from ordboost.frames.state import pack_schema, unpack_schema
 
@@ -44,9 +44,9 @@ class Schema:
         return cls(tuple(result[0] for result in results), tuple(f for result in results for f in result[1]), named)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Schema, (self.columns, tuple(replace(field) for field in self.fields), self.named)  # without caches
+        return Schema, (self.columns, self.fields, self.named)  # without caches
 
-    @cached_property
+    @lazy
     def fields_of(self) -> tuple[tuple[int, ...], ...]:
         """For each column, the indices of its fields."""
         groups: list[list[int]] = [[] for _ in self.columns]
@@ -54,7 +54,7 @@ class Schema:
             groups[field.column].append(index)
         return tuple(map(tuple, groups))
 
-    @cached_property
+    @lazy
     def _needed(self) -> tuple[int, ...]:
         return tuple(index for index, fields in enumerate(self.fields_of) if fields)
 
@@ -101,7 +101,7 @@ class Schema:
             return {}
         return self._read(column, names[column], source, None if fields is None else set(fields))
 
-    @cached_property
+    @lazy
     def _matches(self) -> WeakKeyDictionary[Source, dict[int, str]]:
         return WeakKeyDictionary()
 
@@ -113,7 +113,7 @@ class Schema:
         encoded = encode(column, [self.fields[field] for field in chosen], source.column(name))
         return dict(zip(chosen, encoded, strict=True))
 
-    @cached_property
+    @lazy
     def _record_readers(self) -> dict[tuple[int, ...], RecordReader]:
         return {}
 

@@ -6,7 +6,6 @@ import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ import pyarrow as pa
 
 from ordboost.frames.buffers import whole
 from ordboost.frames.detection import suggest
+from ordboost.frames.lazy import lazy
 from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow, as_raw, take_rows
 
 
@@ -31,11 +31,11 @@ class Source(ABC):
     @abstractmethod
     def _column(self, position: int) -> Raw: ...
 
-    @cached_property
+    @lazy
     def positions(self) -> dict[str, int]:
         return {name: position for position, name in enumerate(self.names)}
 
-    @cached_property
+    @lazy
     def _repeated(self) -> set[str]:
         if len(self.positions) == len(self.names):
             return set()
@@ -115,9 +115,11 @@ class TableSource(Source):
 
 class PandasSource(Source):
     def __init__(self, frame: Any) -> None:
-        self.frame, self.labels = frame, frame.columns.tolist()
-        self.names = list(map(str, self.labels))
-        self.named = all(isinstance(label, str) for label in self.labels)
+        self.frame, labels = frame, frame.columns.tolist()
+        self.names = list(map(str, labels))
+        self.named = all(isinstance(label, str) for label in labels)
+        # Building a Series costs more than reading a small column, but the way round it is not public.
+        self.values_at = getattr(frame, "_get_column_array", lambda position: frame.iloc[:, position])
         self.lock = threading.Lock()  # pandas builds its look-up tables lazily, and not safely
 
     @property
@@ -126,8 +128,8 @@ class PandasSource(Source):
 
     def _column(self, position: int) -> Raw:
         with self.lock:
-            series = self.frame[self.labels[position]] if self.named else self.frame.iloc[:, position]
-        return as_raw(series, self.names[position])
+            values = self.values_at(position)
+        return as_raw(values, self.names[position])
 
     def _slice(self, rows: slice) -> Source:
         return PandasSource(self.frame.iloc[rows])
@@ -169,7 +171,7 @@ class SparseSource(ArraySource):
         values = as_raw(self.array.data[stored], self.names[position])
         return SparseNumbers(self.array.indices[stored], np.asarray(values), self.n_rows)
 
-    @cached_property
+    @lazy
     def _by_rows(self) -> Any:
         return self.given.tocsr()
 

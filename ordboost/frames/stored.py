@@ -6,7 +6,6 @@ import re
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -14,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ordboost.frames.buffers import TEXT, from_strings
+from ordboost.frames.lazy import lazy
 from ordboost.frames.raw import Raw
 from ordboost.frames.sources import Source, TableSource
 
@@ -100,8 +100,12 @@ class FeatherFile(_TypedFile):
             self.stored_schema = pa.ipc.open_file(file).schema
         super().__init__(path, self.stored_schema)
 
-    @cached_property
+    @property
     def n_rows(self) -> int:
+        return self._n_rows
+
+    @lazy
+    def _n_rows(self) -> int:
         return sum(piece.num_rows for piece in self.stream(0, self.names[:1]))
 
     def read(self, columns: list[str]) -> pa.Table:
@@ -137,7 +141,7 @@ class Folder(FileSource):
         self.schema = pa.schema([*(field.with_nullable(True) for field in stored), *((k, TEXT) for k in self.untyped)])
         self.names = self.schema.names
 
-    @cached_property
+    @property
     def n_rows(self) -> int:
         return sum(file.n_rows for file, _ in self.parts)
 

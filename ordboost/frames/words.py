@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ordboost.frames.buffers import pack_strings, select, to_numpy
+from ordboost.frames.buffers import from_numpy, pack_strings, select, to_numpy
 
 MAX_WORDS = 50_000
 
@@ -20,9 +20,8 @@ class Words(NamedTuple):
     ids: np.ndarray
 
     def take(self, rows: np.ndarray) -> Words:
-        lengths = np.diff(self.starts)[rows]
-        starts = _starts(lengths)
-        return Words(starts, self.ids[np.repeat(self.starts[rows] - starts[:-1], lengths) + np.arange(starts[-1])])
+        taken = select(pa.LargeListArray.from_arrays(from_numpy(self.starts), from_numpy(self.ids)), rows)
+        return Words(to_numpy(taken.offsets), to_numpy(taken.flatten()))
 
 
 def _starts(lengths: np.ndarray) -> np.ndarray:
