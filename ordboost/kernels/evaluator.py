@@ -1,0 +1,82 @@
+"""Add up oblivious trees over binned rows, 64 rows at a time.
+
+A row of `trees` is (first split, depth, first leaf, slope's feature or -1, slope's origin), and a row of `splits` is
+(feature, low, high).
+"""
+
+import numpy as np
+
+from ordboost.kernels.jit import inlined, kernel
+from ordboost.kernels.leaves import descend, slope_input
+from ordboost.kernels.simd import HAS_AVX512, Vector, add_to, gather, load, permute, splat, store, where
+
+
+@inlined
+def _find_leaves(bins: np.ndarray, start: int, splits: np.ndarray, first: int, depth: int) -> Vector:
+    leaves = splat(np.uint16(0), 64)
+    for level in range(depth):
+        split = np.uint64(first + level)
+        feature, low, high = splits[split, 0], splits[split, 1], splits[split, 2]
+        leaves = descend(leaves, load(bins, feature * bins.shape[1] + start, 64), low, high, level)
+    return leaves
+
+
+@inlined
+def _leaf_values(values: np.ndarray, first: int, depth: int, leaves: Vector) -> Vector:
+    if HAS_AVX512:  # noqa: SIM102 - Numba drops the branch only where it tests the constant alone
+        if depth <= 8:
+            found = permute(values, first, leaves)
+            for offset in range(32, 1 << depth, 32):
+                found = where(leaves >= offset, permute(values, first + offset, leaves), found)
+            return found
+    return gather(values, first, leaves)
+
+
+@kernel
+def sum_trees(
+    bins: np.ndarray, trees: np.ndarray, splits: np.ndarray, values: np.ndarray, slopes: np.ndarray, out: np.ndarray
+) -> None:
+    """One output. `values` and `slopes` end in 32 spare entries, and the rows are padded to a multiple of 64."""
+    for start in range(0, len(out), 64):
+        total = splat(np.float32(0), 64)
+        for tree in range(len(trees)):
+            depth, first_leaf, sloped = trees[tree, 1], trees[tree, 2], trees[tree, 3]
+            leaves = _find_leaves(bins, start, splits, trees[tree, 0], depth)
+            change = _leaf_values(values, first_leaf, depth, leaves)
+            if sloped >= 0:
+                inputs = slope_input(load(bins, sloped * bins.shape[1] + start, 64), trees[tree, 4])
+                change += _leaf_values(slopes, first_leaf, depth, leaves) * inputs
+            total += change
+        store(out, start, total)
+
+
+@kernel
+def sum_vector_trees(
+    bins: np.ndarray,
+    trees: np.ndarray,
+    splits: np.ndarray,
+    values: np.ndarray,
+    slopes: np.ndarray,
+    lanes: tuple[int, ...],
+    leaves: np.ndarray,
+    inputs: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Several outputs, padded to as many as `lanes`, or a multiple. `leaves` and `inputs` are working space."""
+    step = len(lanes)
+    width = step if step < 32 else out.shape[1]
+    for start in range(0, len(out), len(leaves)):
+        size = min(len(leaves), len(out) - start)
+        for tree in range(len(trees)):
+            first_leaf, sloped = trees[tree, 2], trees[tree, 3]
+            for at in range(0, size, 64):
+                store(leaves, at, _find_leaves(bins, start + at, splits, trees[tree, 0], trees[tree, 1]))
+                if sloped >= 0:
+                    store(inputs, at, slope_input(load(bins, sloped * bins.shape[1] + start + at, 64), trees[tree, 4]))
+            for row in range(size):
+                leaf = (first_leaf + leaves[row]) * width
+                for lane in range(0, width, step):
+                    change = load(values, leaf + lane, lanes)
+                    if sloped >= 0:
+                        change += load(slopes, leaf + lane, lanes) * inputs[row]
+                    add_to(out, (start + row) * width + lane, change)

@@ -1,0 +1,85 @@
+"""Ordered target statistics: what the earlier blocks of rows say about each row's level."""
+
+import numpy as np
+
+from ordboost.kernels.jit import inlined, kernel
+
+GRID_STEPS = 1024  # a mean within [0, 1] is rounded down to one of these, and a grid gives each step its bin
+
+
+@inlined
+def _catch_up(codes: np.ndarray, targets: np.ndarray, start: int, stop: int, sums: np.ndarray) -> int:
+    for row in range(np.uint64(start), np.uint64(stop)):
+        level = np.uint32(codes[row])
+        for column in range(sums.shape[1]):
+            sums[level, column] += targets[row, column]
+    return stop
+
+
+@inlined
+def _write_bins(sums: np.ndarray, measures: np.ndarray, grids: np.ndarray, bins: np.ndarray, row: int) -> None:
+    for measure in range(len(measures)):
+        target, prior, strength = measures[measure]
+        mean = (sums[np.uint64(target + 1)] + prior * strength) / (sums[0] + strength)
+        bins[measure, row] = grids[measure, np.uint64(min(np.int64(mean * GRID_STEPS), GRID_STEPS - 1))]
+
+
+@kernel
+def ordered_bins(
+    codes: np.ndarray,
+    targets: np.ndarray,
+    opens_block: np.ndarray,
+    n_learning: int,
+    measures: np.ndarray,
+    grids: np.ndarray,
+    sums: np.ndarray,
+    bins: np.ndarray,
+) -> None:
+    """Bin each row's level by `sums`, which take in a block only once all its rows have been binned.
+
+    A row of `targets` is its weight, then its weighted targets. A measure is (target, prior, the prior's weight).
+    Rows from `n_learning` on add nothing.
+    """
+    added = 0
+    for row in range(len(codes)):
+        if row >= n_learning or opens_block[row]:
+            added = _catch_up(codes, targets, added, min(row, n_learning), sums)
+        _write_bins(sums[np.uint32(codes[row])], measures, grids, bins, row)
+
+
+@kernel
+def add_targets(codes: np.ndarray, targets: np.ndarray, sums: np.ndarray) -> None:
+    _catch_up(codes, targets, 0, len(codes), sums)
+
+
+@kernel
+def pool_words(starts: np.ndarray, scores: np.ndarray, bins: np.ndarray) -> None:
+    """Give each row the sum, the lowest and the highest of its words' scores, around the neutral bin 32."""
+    for row in range(len(starts) - 1):
+        total = lowest = highest = 0
+        for score in scores[starts[row] : starts[row + 1]]:
+            total, lowest, highest = total + score, min(lowest, score), max(highest, score)
+        for pooling, pooled in enumerate((total, lowest, highest)):
+            bins[pooling, row] = 32 + min(max(pooled, -31), 31)
+
+
+@kernel
+def foresight(
+    codes: np.ndarray, residuals: np.ndarray, opens_block: np.ndarray, strength: float, sums: np.ndarray
+) -> float:
+    """How well a level's earlier blocks foretell a row's residual, in standard errors.
+
+    A row of `residuals` is its hessian, then its gradients.
+    """
+    agreement = variance = 0.0
+    added = 0
+    for row in range(len(codes)):
+        if opens_block[row]:
+            added = _catch_up(codes, residuals, added, row, sums)
+        level, product = np.uint32(codes[row]), 0.0
+        for column in range(1, sums.shape[1]):
+            product += sums[level, column] * residuals[row, column]
+        product /= sums[level, 0] + strength
+        agreement += product
+        variance += product * product
+    return agreement / np.sqrt(variance + 1e-300)

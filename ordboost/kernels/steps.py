@@ -1,0 +1,90 @@
+"""Carry out a schedule of steps, on any number of threads.
+
+A step is a fixed set of tasks that write to separate places. Threads draw tickets in order, one a task, and a task
+waits until all earlier steps are done. So the result does not depend on how many threads take part, or when.
+"""
+
+import numpy as np
+
+from ordboost.kernels.atomics import increment, read, yield_core
+from ordboost.kernels.histograms import fill_child, fill_root, route, sum_candidates
+from ordboost.kernels.jit import kernel
+from ordboost.kernels.leaf_values import enforce_monotony, newton_step, record_tree, search_line
+from ordboost.kernels.leaves import advance, find_leaves, sum_leaves, total_leaves
+from ordboost.kernels.sampling import draw_sample
+from ordboost.kernels.splits import choose_slope, choose_split, clear, score_group
+from ordboost.kernels.state import GROUP, Growth, Scratch
+
+SAMPLE, ROUTE, FILL, SCORE, CHOOSE, SLOPE, SUM, TOTAL, SOLVE, FINISH, ADVANCE = range(11)
+TRIALS = 6  # of a line search
+DRAWN, DONE, STOP, COUNTERS = 0, 16, 32, 48  # each counter on its own cache line
+
+
+@kernel
+def perform(growth: Growth, scratch: Scratch, schedule: np.ndarray, counters: np.ndarray) -> None:
+    """Each row of `schedule` is (step, tree, level or trial, first ticket, end ticket)."""
+    rows, sample, candidates, search, leaves, trees = growth
+    cell, line = len(sample.lanes), 0
+    while True:
+        ticket = increment(counters, DRAWN)
+        if ticket >= schedule[-1, 4]:
+            return
+        while ticket >= schedule[line, 4]:
+            line += 1
+        step, tree, level, first_ticket, _ = schedule[line]
+        spins = 0
+        while read(counters, DONE) < first_ticket and not read(counters, STOP):
+            spins += 1
+            if spins > 2000:
+                yield_core()
+        if read(counters, STOP):
+            return
+        task, depth, slope_column = ticket - first_ticket, trees.depths[tree], trees.slope_columns[tree]
+
+        if step == SAMPLE:
+            draw_sample(rows, sample, scratch, task, np.int64(trees.seeds[tree]), trees.directions[tree])
+        elif step <= CHOOSE and depth < level:
+            pass  # the tree ended early
+        elif step == ROUTE:
+            _, candidate, position = trees.splits[tree, level - 1]
+            low, high = np.int64(candidates.low[candidate]), np.int64(candidates.high[candidate])
+            split = (position, low, high - low)
+            route(sample, scratch, task, rows.chunks[task, 3], level, split, search.inside_is_smaller)
+        elif step == FILL:
+            group, stripe = divmod(task, len(search.sums))
+            columns = trees.columns[tree, group * GROUP : (group + 1) * GROUP]
+            parents = (1 << level) >> 1
+            for slot in range(parents, 1 << level):
+                sums = search.sums[
+                    stripe, slot, trees.entries[tree, group] * cell : trees.entries[tree, group + 1] * cell
+                ]
+                if level == 0:
+                    fill_root(rows, sample, scratch, stripe, group, columns)
+                if level == 0 or fill_child(sample, scratch, stripe, group, len(columns), slot - parents):
+                    sum_candidates(candidates, scratch, columns, sample.lanes, sums)
+                else:
+                    clear(sums)
+        elif step == SCORE:
+            score_group(candidates, search, trees, scratch, tree, level, task, sample.lanes)
+        elif step == CHOOSE:
+            choose_split(search, trees, tree, level, cell)
+        elif step == SLOPE:
+            choose_slope(candidates, trees, tree)
+        elif step == SUM:
+            if level == 0:
+                find_leaves(rows, candidates, trees, task, tree)
+            sum_leaves(rows, candidates, leaves, scratch, task, slope_column, level > 0)
+        elif step == TOTAL:
+            total_leaves(rows, leaves, slope_column >= 0)
+        elif step == SOLVE:
+            if level == 0:
+                newton_step(leaves, rows.width << depth, candidates.n_bins[slope_column] if slope_column >= 0 else 0)
+            if leaves.brackets.size:
+                search_line(leaves, rows.width << depth, slope_column >= 0, level, level == TRIALS)
+        elif step == FINISH:
+            if search.constrained:
+                enforce_monotony(candidates, leaves, trees.splits[tree, :depth], rows.width)
+            record_tree(leaves, trees, tree, rows.width)
+        else:
+            advance(rows, candidates, leaves, scratch, task, slope_column)
+        increment(counters, DONE)

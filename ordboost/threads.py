@@ -1,0 +1,57 @@
+"""One pool of threads for the process. Kernels release the GIL, so plain threads run them side by side."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@functools.cache
+def _cores() -> int:
+    import joblib  # it honours CPU affinity and container quotas
+
+    return joblib.cpu_count()
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core that the process may use, -2 all but one, and so on."""
+    if n_jobs is None:
+        return _cores()
+    return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else min(n_jobs, 4 * _cores())
+
+
+@functools.cache
+def _pool(n_threads: int, process: int) -> ThreadPoolExecutor:
+    """Keyed by the process, since a forked child inherits the pool without its threads."""
+    return ThreadPoolExecutor(n_threads, thread_name_prefix="ordboost")
+
+
+def run_all(
+    function: Callable[[Item], Result], items: Iterable[Item], n_threads: int, abort: Callable[[], None] | None = None
+) -> list[Result]:
+    """Map on the pool, in order. After an error or Ctrl-C, `abort` tells the running calls to return early.
+
+    `function` must not call this again: the pool's threads would wait for each other.
+    """
+    items = list(items)
+    if abort is None and (n_threads == 1 or len(items) <= 1):
+        return [function(item) for item in items]
+    futures = []
+    try:
+        for item in items:
+            futures.append(_pool(n_threads, os.getpid()).submit(function, item))
+        done, _ = wait(futures, return_when="FIRST_EXCEPTION")
+        for future in done:
+            future.result()
+        return [future.result() for future in futures]
+    except BaseException:
+        for future in futures:
+            future.cancel()
+        if abort is not None:
+            abort()
+            wait(futures)
+        raise
