@@ -1,0 +1,104 @@
+"""How an oblivious tree is grown: the steps in order, and what each tree of a round may use.
+
+The steps are the same wherever the rows are. `kernels.steps.perform` carries them out on rows in memory.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordboost.boosting.losses import Loss
+from ordboost.boosting.settings import Settings
+from ordboost.boosting.workspace import cell_size, padded_outputs
+from ordboost.kernels import state
+from ordboost.kernels.state import GROUP, MODELS
+from ordboost.kernels.steps import ADVANCE, CHOOSE, FILL, FINISH, ROUTE, SAMPLE, SCORE, SLOPE, SOLVE, SUM, TOTAL, TRIALS
+from ordboost.tune import T
+
+Step = tuple[int, int]  # what to do, and at which level or trial
+
+
+def split_steps(depth: int) -> list[Step]:
+    steps = []
+    for level in range(depth):
+        steps += [(ROUTE if level else SAMPLE, level), (FILL, level), (SCORE, level), (CHOOSE, level)]
+    return [*steps, (SLOPE, 0)]
+
+
+def leaf_steps(loss: Loss) -> list[Step]:
+    trials = range(TRIALS + 1 if loss.searches_line else 1)
+    return [*((step, trial) for trial in trials for step in (SUM, TOTAL, SOLVE)), (FINISH, 0), (ADVANCE, 0)]
+
+
+def schedule(growth: state.Growth, steps: list[Step], trees: range) -> np.ndarray:
+    """The steps for each of these trees of the round, with their tasks numbered."""
+    drawn, groups, chunks = len(growth.sample.sizes), len(growth.sample.bins), len(growth.rows.chunks)
+    tasks = {SAMPLE: drawn, ROUTE: drawn, FILL: groups * len(growth.search.sums), SCORE: groups}
+    tasks |= {SUM: chunks, ADVANCE: chunks}
+    lines = np.empty((len(trees), len(steps), 5), np.int64)
+    lines[:] = [(step, 0, level, tasks.get(step, 1), 0) for step, level in steps]
+    lines[:, :, 1] = np.array(trees)[:, None]
+    lines = lines.reshape(-1, 5)
+    lines[:, 4] = np.cumsum(lines[:, 3])
+    lines[:, 3] = lines[:, 4] - lines[:, 3]
+    return lines
+
+
+@dataclass
+class Planner:
+    """Draws each tree's columns, seed and projection."""
+
+    candidates: state.Candidates
+    loss: Loss
+    settings: Settings
+    rng: np.random.Generator
+
+    def __post_init__(self) -> None:
+        n_columns = len(self.candidates.n_bins)
+        self.n_drawn = min(n_columns, max(1, round(self.settings.colsample * n_columns)))
+        self.n_groups = -(-self.n_drawn // GROUP)
+        self.uses = np.zeros(n_columns)  # recent splits on each column
+
+    def plan(self, n_trees: int) -> state.Trees:
+        depth, outputs = self.settings.max_depth, self.loss.n_outputs
+        columns = self._columns(n_trees)
+        sizes = np.add.reduceat(np.diff(self.candidates.first)[columns], np.arange(0, self.n_drawn, GROUP), axis=1)
+        entries = np.zeros((n_trees, self.n_groups + 1), np.int64)
+        entries[:, 1:] = np.cumsum(sizes // 8 * 8 + 8, axis=1)  # the total comes first, and the scan takes 8 at once
+        return state.Trees(
+            seeds=self.rng.integers(1 << 62, size=n_trees, dtype=np.uint64),
+            columns=columns,
+            entries=entries,
+            directions=self._directions(n_trees),
+            depths=np.zeros(n_trees, np.int64),
+            splits=np.zeros((n_trees, depth, 3), np.int64),
+            gains=np.zeros((n_trees, depth)),
+            slope_columns=np.full(n_trees, -1),
+            values=np.zeros((n_trees, 1 << depth, outputs), np.float32),
+            slopes=np.zeros((n_trees, 1 << depth, outputs), np.float32),
+            covers=np.zeros((n_trees, 1 << depth, 2), np.float32),
+        )
+
+    def learn_from(self, trees: state.Trees) -> None:
+        used = trees.splits[np.arange(trees.splits.shape[1]) < trees.depths[:, None]][:, 0]
+        self.uses = self.uses * T("decay", 0.99) ** len(trees.depths) + np.bincount(used, minlength=len(self.uses))
+
+    def _columns(self, n_trees: int) -> np.ndarray:
+        if self.n_drawn == len(self.uses):
+            return np.tile(np.arange(self.n_drawn), (n_trees, 1))
+        waits = self.rng.standard_exponential((n_trees, len(self.uses)))  # the first to arrive are a weighted draw
+        if self.settings.focused:
+            waits /= self.uses + T("floor", 0.3) * self.uses.mean() + 1e-3
+        return np.sort(np.argpartition(waits, self.n_drawn, axis=1)[:, : self.n_drawn], axis=1)
+
+    def _directions(self, n_trees: int) -> np.ndarray:
+        """Random orthogonal directions among the outputs, on which splits are scored."""
+        outputs, n_directions = self.loss.n_outputs, cell_size(self.loss) // 8
+        directions = np.zeros((n_trees, n_directions, padded_outputs(self.loss), MODELS), np.float32)
+        if outputs > 1:
+            drawn = self.rng.standard_normal((n_trees, outputs, n_directions))
+            if self.loss.kind == state.SOFTMAX:  # moving all classes together changes nothing
+                drawn -= drawn.mean(axis=1, keepdims=True)
+            basis = np.linalg.qr(drawn)[0].transpose(0, 2, 1)
+            directions[:, : basis.shape[1], :outputs] = basis[..., None] * np.sqrt(outputs)
+        return directions.reshape(n_trees, n_directions, padded_outputs(self.loss) * MODELS)

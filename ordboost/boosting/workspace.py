@@ -1,0 +1,163 @@
+"""Allocate the arrays that `kernels.state` describes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ordboost.boosting.losses import Loss
+from ordboost.boosting.problem import Problem
+from ordboost.boosting.settings import Settings
+from ordboost.features.candidates import Splits
+from ordboost.features.ingredients import Ingredient
+from ordboost.features.order import Order
+from ordboost.kernels import state
+from ordboost.kernels.simd import aligned_zeros
+from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, MODELS, MOMENTS
+from ordboost.tune import T
+
+_PADDING = BLOCK + 64  # rows that vectors may read past the last
+_ORDERED_ROLES = [[1, 1, 0, 0, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1, 0, 0], [0, 0, 0, 0, 0, 0, 1, 1]]
+_PLAIN_ROLES = [[1, 1, 1, 1, 0, 0, 0, 0]] * 3  # every training row is its own tail
+_IMPOSSIBLE_SCORE = -1e4  # of the classes that only pad a softmax
+
+
+def padded_outputs(loss: Loss) -> int:
+    return 1 if loss.n_outputs == 1 else -(-loss.n_outputs // 4) * 4
+
+
+def cell_size(loss: Loss) -> int:
+    """Several outputs are projected on two directions."""
+    return 8 if loss.n_outputs == 1 else T("cell", 16)
+
+
+def candidates_of(columns: Sequence[Splits], linear_leaves: bool) -> state.Candidates:
+    return state.Candidates(
+        first=np.cumsum([0, *(len(column.low) for column in columns)]),
+        low=np.concatenate([[], *(column.low for column in columns)]).astype(np.uint8),
+        high=np.concatenate([[], *(column.high for column in columns)]).astype(np.uint8),
+        signs=np.concatenate([[], *(column.signs() for column in columns)]).astype(np.float32),
+        n_bins=np.array([column.n_bins for column in columns], np.int64),
+        sloped=np.array([linear_leaves and column.sloped for column in columns], np.bool_),
+    )
+
+
+def rows_of(problem: Problem, order: Order, n_columns: int, subsample: float) -> state.Rows:
+    """The rows' targets and starting scores. `fill_bins` adds their bins."""
+    loss, n_rows = problem.loss, len(order.rows)
+    outputs, padded = padded_outputs(loss), n_rows + _PADDING
+    targets, scores = aligned_zeros((padded, outputs)), aligned_zeros((padded, outputs, MODELS))
+    targets[:n_rows, : loss.n_outputs] = problem.kernel_targets(order.rows)
+    scores[:n_rows, : loss.n_outputs] = problem.kernel_start(order.rows)[..., None]
+    if loss.kind == state.SOFTMAX:
+        scores[:, loss.n_outputs :] = _IMPOSSIBLE_SCORE
+    parameters = np.ones((max(outputs, 4), MODELS), np.float32)
+    own = np.array(loss.parameters) / (problem.units.scale if loss.kind == state.HUBER else 1)
+    parameters[: loss.n_outputs if outputs > 1 else None] = own[:, None]
+    chunks = _chunks(order, subsample)
+    return state.Rows(
+        bins=np.zeros((n_columns, padded), np.uint8),
+        targets=targets.ravel(),
+        weights=np.zeros(0, np.float32) if problem.weights is None else problem.weights[order.rows].astype(np.float32),
+        scores=scores.ravel(),
+        given=aligned_zeros((2, scores.size if loss.kind == state.GIVEN else 0)),
+        leaves=np.zeros(n_rows + 64 * len(chunks), np.uint16),
+        chunks=chunks,
+        loss=loss.kind,
+        loss_parameters=parameters.ravel(),
+        width=outputs * MODELS,
+        lanes=(0,) * (MODELS if outputs == 1 else 16),
+    )
+
+
+def bin_ranges(ingredients: Sequence[Ingredient]) -> list[slice]:
+    """Each ingredient's rows in `Rows.bins`."""
+    ends = np.cumsum([0, *(len(ingredient.splits) for ingredient in ingredients)]).tolist()
+    return [slice(*ends[index : index + 2]) for index in range(len(ingredients))]
+
+
+def _chunks(order: Order, subsample: float) -> np.ndarray:
+    """Chunks depend on the data alone, never on the threads, so neither do the sums."""
+    size = int(np.clip(len(order.rows) // 64, 8192, 65536))
+    edges, chunks, place = [0, *order.cuts, len(order.rows)], [], 0
+    for segment in range(MODELS):
+        pieces = np.linspace(edges[segment], edges[segment + 1], -(-(edges[segment + 1] - edges[segment]) // size) + 1)
+        for start, stop in zip(pieces[:-1].astype(int), pieces[1:].astype(int), strict=True):
+            chunks.append((start, stop, segment, place))
+            place += _sample_room(stop - start, subsample)
+    return np.array(chunks, np.int64).reshape(-1, 4)
+
+
+def _sample_room(n_rows: int, subsample: float) -> int:
+    return (int(n_rows * subsample) + 2 * (n_rows // BLOCK) + 66) // 64 * 64 + 64
+
+
+def sample_of(rows: state.Rows, loss: Loss, settings: Settings, n_groups: int) -> state.Sample:
+    training = rows.chunks[rows.chunks[:, 2] < MODELS - 1]
+    places = sum(_sample_room(stop - start, settings.subsample) for start, stop in training[:, :2])
+    # Stripes give a narrow table's histograms enough tasks for many threads.
+    n_stripes = max(1, min(places // 50_000, len(training), -(-64 // max(n_groups, 1))))
+    cell = cell_size(loss)
+    return state.Sample(
+        rate=float(settings.subsample),
+        first_model=0 if settings.ordered else 2,
+        roles=np.array(_ORDERED_ROLES if settings.ordered else _PLAIN_ROLES, np.float32),
+        sizes=np.zeros(len(training), np.int64),
+        rows=np.zeros(places, np.uint32),
+        cells=aligned_zeros(places * cell),
+        bins=aligned_zeros((n_groups, places * GROUP), np.uint8),
+        slots=np.zeros(places, np.uint16),
+        order=np.zeros(places, np.uint32),
+        ordered_cells=aligned_zeros(places * cell),
+        bounds=np.zeros((len(training), (1 << settings.max_depth >> 2) + 16), np.int64),
+        stripes=np.linspace(0, len(training), n_stripes + 1).round().astype(np.int64),
+        lanes=(0,) * cell,
+    )
+
+
+def search_of(candidates: state.Candidates, sample: state.Sample, settings: Settings, n_drawn: int) -> state.Search:
+    n_groups, slots = len(sample.bins), 1 << settings.max_depth >> 1
+    entries = int(np.sort(np.diff(candidates.first))[::-1][:n_drawn].sum()) + 8 * n_groups
+    return state.Search(
+        sums=aligned_zeros((len(sample.stripes) - 1, slots, -(-entries // 8) * 8 * len(sample.lanes))),
+        gains=np.zeros(n_groups),
+        winners=np.zeros((n_groups, 3), np.int64),
+        inside_is_smaller=np.zeros(slots, np.uint8),
+        reg_lambda=max(float(settings.reg_lambda) * T("search_lambda", 1), 1e-3),
+        min_gain=float(settings.min_split_gain) or -np.inf,
+        boldness=float(settings.boldness),
+        jitter=float(settings.jitter),
+        constrained=bool(candidates.signs.any()),
+    )
+
+
+def leaves_of(rows: state.Rows, loss: Loss, settings: Settings, saved_model: int) -> state.Leaves:
+    n_leaves = 1 << settings.max_depth
+    size = n_leaves * rows.width
+    return state.Leaves(
+        partial_sums=aligned_zeros((len(rows.chunks), MOMENTS, size)),
+        partial_covers=aligned_zeros((len(rows.chunks), max(n_leaves * 2, 16))),
+        sums=np.zeros((MOMENTS, size)),
+        covers=np.zeros(n_leaves * 2),
+        values=aligned_zeros(size),
+        slopes=aligned_zeros(size),
+        brackets=np.zeros((5, size if loss.searches_line else 0)),
+        learning_rate=float(settings.learning_rate),
+        reg_lambda=max(float(settings.reg_lambda), 1e-6),
+        reg_alpha=float(settings.reg_alpha),
+        slope_lambda=(float(settings.reg_lambda) + T("slope_base", 1.0)) * T("slope_lambda", 0.1),
+        max_step=loss.max_step,
+        saved_model=saved_model,
+    )
+
+
+def scratch_for(rows: state.Rows, sample: state.Sample) -> state.Scratch:
+    cell = len(sample.lanes)
+    return state.Scratch(
+        derivatives=aligned_zeros((3, (BLOCK + 4) * rows.width)),
+        projected=aligned_zeros((2, cell // 8 * BLOCK * MODELS + 16)),
+        per_row=aligned_zeros(BLOCK + 64),
+        places=np.zeros(max(BLOCK, np.diff(rows.chunks[:, :2]).max(initial=0)) + 2, np.uint32),
+        histograms=aligned_zeros(GROUP * BIN_STRIDE * cell),
+        running=aligned_zeros(257 * cell),
+        fits=aligned_zeros((3, (GROUP * 512 + 16) * cell // 4)),
+    )

@@ -1,0 +1,88 @@
+"""Features as a fitted model holds them. Each gives a row one byte, its bin, from some of the schema's fields."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+POOLINGS = ("sum", "lowest", "highest")
+MAX_ONE_HOT_LEVELS = 254
+
+
+@dataclass(frozen=True, eq=False)
+class Binned:
+    """A number, or an operation on two: bin 0 where it is missing, else 1 + the number of borders below it."""
+
+    fields: tuple[int, ...]
+    borders: np.ndarray  # float64, increasing
+    operation: str = ""
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.borders) + 2
+
+
+def operate(operation: str, operands: Sequence[np.ndarray]) -> np.ndarray:
+    """The number that a `Binned` feature sorts. Operations work in float64, whatever the columns' types."""
+    if not operation:
+        return operands[0]
+    with np.errstate(all="ignore"):
+        return OPERATIONS[operation](*operands, dtype=np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class Level:
+    """A code field of few levels: the bin is the code."""
+
+    field: int
+
+    @property
+    def fields(self) -> tuple[int, ...]:
+        return (self.field,)
+
+
+Part = int | Binned  # a code field, or a coarsely binned number
+
+
+def fields_of(parts: Sequence[Part]) -> tuple[int, ...]:
+    return tuple(field for part in parts for field in (part.fields if isinstance(part, Binned) else (part,)))
+
+
+@dataclass(frozen=True, eq=False)
+class Key:
+    """A level or a combination of levels, as one number: the parts' codes or bins are its digits, first part highest."""
+
+    parts: tuple[Part, ...]
+    radices: tuple[int, ...]  # n_levels + 2 for a code field, n_bins for a number
+    cells: np.ndarray  # int64, increasing: the numbers that have a row in the tables
+
+
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    """A binned target statistic or count of a key, over all training rows."""
+
+    key: Key
+    measure: int  # which of the fit's statistics it is
+    bins: np.ndarray  # uint8: one for each of the key's cells, then one for any other
+
+    @property
+    def fields(self) -> tuple[int, ...]:
+        return fields_of(self.key.parts)
+
+
+@dataclass(frozen=True, eq=False)
+class WordStatistic:
+    """The bin is 32 + the pooled scores of a row's words and a zero, clipped to [-31, 31]."""
+
+    field: int
+    measure: int
+    pooling: str
+    scores: np.ndarray  # int8, one for each word of the vocabulary
+
+    @property
+    def fields(self) -> tuple[int, ...]:
+        return (self.field,)
+
+
+Feature = Binned | Level | Statistic | WordStatistic

@@ -1,0 +1,90 @@
+"""Target statistics: shrunken means of the target by level, on a coarse grid."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ordboost.features.order import Order
+from ordboost.kernels.statistics import GRID_STEPS, add_targets, ordered_bins
+from ordboost.tune import T
+
+COUNT_BINS = 24
+_NO_BLOCKS = np.zeros(0, np.bool_)
+
+
+@dataclass(frozen=True)
+class Measures:
+    """Some ways to turn a level's sums of weight and weighted targets into a bin."""
+
+    table: np.ndarray  # float64 (measures, 3): target, prior, the prior's weight
+    grids: np.ndarray  # uint8 (measures, GRID_STEPS)
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def ordered(
+        self, codes: np.ndarray, targets: np.ndarray, opens_block: np.ndarray, n_learning: int, sums: np.ndarray
+    ) -> np.ndarray:
+        """Each row's bins from earlier blocks alone, on top of `sums`, which is used up."""
+        bins = np.empty((len(self), len(codes)), np.uint8)
+        ordered_bins(codes, targets, opens_block, n_learning, self.table, self.grids, sums, bins)
+        return bins
+
+    def of_levels(self, sums: np.ndarray) -> np.ndarray:
+        """Each level's bins."""
+        return self.ordered(np.arange(len(sums), dtype=np.int32), np.zeros((0, 0), np.float32), _NO_BLOCKS, 0, sums)
+
+
+def _grid(steps: int) -> np.ndarray:
+    """Bins from 1, narrower towards 0 and 1 just as a mean's standard error is, so rare classes keep their detail."""
+    means = (np.arange(GRID_STEPS) + 0.5) / GRID_STEPS
+    return (1 + np.arcsin(np.sqrt(means)) / (np.pi / 2) * steps).astype(np.uint8)
+
+
+def level_measures(priors: np.ndarray) -> Measures:
+    """One target gets a low and a high prior, whose gap shows how rare a level is. Several get one each."""
+    if len(priors) == 1:
+        odds = priors[0] / (1 - priors[0]) * np.exp(T("shifts", [-1.5, 1.5]))
+        table = [
+            (0, prior, strength) for prior, strength in zip(odds / (1 + odds), T("strengths", [1, 1]), strict=True)
+        ]
+    else:
+        table = [(target, prior, T("mstrength", 2)) for target, prior in enumerate(priors)]
+    return Measures(np.array(table, np.float64), np.tile(_grid(T("steps", 30)), (len(table), 1)))
+
+
+def word_measures(priors: np.ndarray) -> Measures:
+    """Signed scores, zero at the prior, so that a word with no history says nothing."""
+    grid = _grid(40).astype(np.int8)
+    grids = grid - grid[(priors * GRID_STEPS).astype(int), None]
+    return Measures(np.array([(target, prior, 4.0) for target, prior in enumerate(priors)]), grids.view(np.uint8))
+
+
+def count_bins(counts: np.ndarray) -> np.ndarray:
+    return np.minimum(1 + 2 * np.log2(np.maximum(counts, 0) + 1), COUNT_BINS - 1).astype(np.uint8)
+
+
+@dataclass(frozen=True)
+class Signal:
+    """What the statistics average. Rows past `n_learning`, an eval_set's, never count."""
+
+    targets: np.ndarray  # float32 (rows, 1 + targets): the weight, then the weighted targets, each within [0, 1]
+    n_learning: int
+    priors: np.ndarray
+    counted: bool  # a count takes in later blocks, so it is offered only where blocks are single random rows
+
+    def empty_sums(self, n_levels: int) -> np.ndarray:
+        return np.zeros((n_levels, self.targets.shape[1]))
+
+    def in_order(self, order: Order) -> np.ndarray:
+        return self.targets.take(order.rows, axis=0)
+
+    def sums(self, codes: np.ndarray, n_levels: int, rows: np.ndarray | None = None) -> np.ndarray:
+        """Sums by level over all learning rows; `rows` gives each code's row where a row has several."""
+        sums = self.empty_sums(n_levels)
+        if rows is None:
+            add_targets(codes[: self.n_learning].astype(np.int32), self.targets, sums)
+        else:
+            learning = rows < self.n_learning
+            add_targets(codes[learning].astype(np.int32), self.targets[rows[learning]], sums)
+        return sums

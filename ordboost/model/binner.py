@@ -1,0 +1,134 @@
+"""From a batch's fields to the matrix of bins that the trees read."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ordboost.features.definitions import POOLINGS, Binned, Feature, Key, Level, Statistic, WordStatistic, operate
+from ordboost.frames import SparseNumbers, Words
+from ordboost.kernels.binning import bin_numbers, rounded_down, search_table
+from ordboost.kernels.lookup import index_keys, look_up
+from ordboost.kernels.statistics import pool_words
+
+_DIRECT_CELLS = 1 << 14  # a key with no more possible values than this, or few more than it has, needs no hashing
+
+
+class Binner:
+    """The matrix has the binned numbers first, then the levels, the statistics key by key, and the words."""
+
+    def __init__(self, features: Sequence[Feature]) -> None:
+        by_key: dict[Key, list[Statistic]] = {}
+        for feature in features:
+            if isinstance(feature, Statistic):
+                by_key.setdefault(feature.key, []).append(feature)
+        parts = list(dict.fromkeys(part for key in by_key for part in key.parts))
+        binned_parts = [part for part in parts if isinstance(part, Binned)]
+        binned = list(dict.fromkeys([*binned_parts, *(f for f in features if isinstance(f, Binned))]))
+        levels = [feature for feature in features if isinstance(feature, Level)]
+        self._texts = [feature for feature in features if isinstance(feature, WordStatistic)]
+        ordered: list[Feature] = [*binned, *levels, *(f for own in by_key.values() for f in own), *self._texts]
+        row_of = {feature: row for row, feature in enumerate(ordered)}
+        self.rows = np.array([row_of[feature] for feature in features], np.int64)
+        self._n_rows, self._n_binned_parts = len(ordered), len(binned_parts)
+
+        self._numbers = list(dict.fromkeys(field for feature in binned for field in feature.fields))
+        self._codes = list(dict.fromkeys([*(f.field for f in levels), *(p for p in parts if isinstance(p, int))]))
+        self._words = list(dict.fromkeys(feature.field for feature in self._texts))
+        self.fields = (*self._numbers, *self._codes, *self._words)
+        self._level_rows = slice(len(binned), len(binned) + len(levels))
+        self._lay_out_numbers(binned)
+        self._lay_out_keys(by_key, {part: row for row, part in enumerate([*self._codes, *binned_parts])})
+
+    def _lay_out_numbers(self, binned: list[Binned]) -> None:
+        place = {field: row for row, field in enumerate(self._numbers)}
+        self._crosses: list[tuple[str, list[int]]] = []
+        sources = []
+        for feature in binned:
+            sources.append(len(place) + len(self._crosses) if feature.operation else place[feature.fields[0]])
+            if feature.operation:
+                self._crosses.append((feature.operation, [place[field] for field in feature.fields]))
+        self._sources = np.array(sources, np.int64)
+        tables = np.array([search_table(feature.borders) for feature in binned]).reshape(-1, 272)
+        self._borders = {"d": tables, "f": rounded_down(tables)}
+
+    def _lay_out_keys(self, by_key: dict[Key, list[Statistic]], digit_rows: dict[Any, int]) -> None:
+        layout, parts = [np.array([0, 0, 0, self._level_rows.stop])], []
+        slots, tables = [np.zeros((0, 2), np.int64)], [np.zeros(0, np.uint8)]
+        for key, statistics in by_key.items():
+            own_slots, table = _index(key, np.column_stack([statistic.bins for statistic in statistics]))
+            parts += [(digit_rows[part], radix) for part, radix in zip(key.parts, key.radices, strict=True)]
+            slots.append(own_slots)
+            tables.append(table.ravel())
+            layout.append(layout[-1] + (len(key.parts), len(own_slots), table.size, len(statistics)))
+        self._lookup = (
+            np.array(layout, np.int64),
+            np.array(parts, np.int64).reshape(-1, 2),
+            np.concatenate(slots),
+            np.concatenate(tables),
+        )
+
+    def bins(self, values: Mapping[int, Any], start: int, stop: int) -> np.ndarray:
+        """Bin rows [start, stop) of the fields' values: uint8 (rows of the matrix, rows padded to 64)."""
+        columns = [_cut(values[field], start, stop) for field in self._numbers]
+        narrow = not self._crosses and all(column.dtype == np.float32 for column in columns)
+        numbers = np.empty((len(columns) + len(self._crosses), stop - start), np.float32 if narrow else np.float64)
+        for row, column in enumerate(columns):
+            numbers[row] = column
+        digits = np.empty((len(self._codes) + self._n_binned_parts, stop - start), np.int32)
+        for row, field in enumerate(self._codes):
+            digits[row] = values[field][start:stop]
+        words = {field: Words(values[field].starts[start : stop + 1], values[field].ids) for field in self._words}
+        return self._bin(numbers, digits, words)
+
+    def bins_of_record(self, values: list[Any]) -> np.ndarray:
+        """Bin one row, given as plain values in the order of `fields`."""
+        first_code, first_words = len(self._numbers), len(self._numbers) + len(self._codes)
+        numbers = np.array(values[:first_code] + [0.0] * len(self._crosses), np.float64)[:, None]
+        digits = np.array(values[first_code:first_words] + [0] * self._n_binned_parts, np.int32)[:, None]
+        words = {
+            field: Words(np.array([0, len(ids)]), np.array(ids, np.int32))
+            for field, ids in zip(self._words, values[first_words:], strict=True)
+        }
+        return self._bin(numbers, digits, words)
+
+    def _bin(self, numbers: np.ndarray, digits: np.ndarray, words: dict[int, Words]) -> np.ndarray:
+        size = numbers.shape[1]
+        bins = np.zeros((self._n_rows, -(-size // 64) * 64), np.uint8)
+        for row, (operation, (left, right)) in enumerate(self._crosses, len(self._numbers)):
+            numbers[row] = operate(operation, (numbers[left], numbers[right]))
+        if len(numbers):
+            numbers.flags.writeable = False
+            bin_numbers(numbers, self._sources, self._borders[numbers.dtype.char], bins)
+        levels = self._level_rows
+        bins[levels, :size] = digits[: levels.stop - levels.start]
+        if len(self._lookup[1]):
+            digits[len(self._codes) :] = bins[: self._n_binned_parts, :size]
+            look_up(digits, *self._lookup, np.empty(size, np.int64), bins)
+        for row, feature in enumerate(self._texts, self._n_rows - len(self._texts)):
+            starts, ids = words[feature.field]
+            pooled = np.empty((len(POOLINGS), size), np.uint8)
+            pool_words(starts - starts[0], feature.scores.take(ids[starts[0] : starts[-1]]), pooled)
+            bins[row, :size] = pooled[POOLINGS.index(feature.pooling)]
+        return bins
+
+
+def _cut(numbers: np.ndarray | SparseNumbers, start: int, stop: int) -> np.ndarray:
+    if not isinstance(numbers, SparseNumbers):
+        return numbers[start:stop]
+    own = slice(*numbers.rows.searchsorted((start, stop)))
+    return SparseNumbers(numbers.rows[own] - start, numbers.values[own], stop - start).dense()
+
+
+def _index(key: Key, table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return a key's hash slots and table; or no slots, and a table with a row for every possible value."""
+    size = math.prod(key.radices)
+    if size <= max(_DIRECT_CELLS, 8 * len(key.cells)):
+        direct = np.repeat(table[-1:], size, axis=0)
+        direct[key.cells] = table[:-1]
+        return np.zeros((0, 2), np.int64), direct
+    slots = np.empty((2 << len(key.cells).bit_length(), 2), np.int64)
+    slots[:] = -1, len(key.cells)
+    index_keys(np.array(key.cells, np.int64), slots)
+    return slots, table

@@ -1,0 +1,46 @@
+"""Oblivious trees as flat arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Level d of a tree sets bit d of a row's leaf where low <= the feature's bin <= high.
+
+    The leaf adds `value + slope * z` to the raw score. z is the bin of the tree's slope feature less its origin, or 0
+    for bin 0. Members' trees alternate, and their values are already divided by the number of members.
+    """
+
+    depths: np.ndarray  # int64 (trees)
+    stages: np.ndarray  # int64 (trees): the boosting iteration that grew each tree, from 0 and never falling
+    slope_features: np.ndarray  # int64 (trees): one of the tree's own features, or -1
+    slope_origins: np.ndarray  # int64 (trees)
+    splits: np.ndarray  # int64 (levels of all trees, 3): feature, low, high
+    values: np.ndarray  # float32 (leaves of all trees, outputs)
+    slopes: np.ndarray  # likewise
+    covers: np.ndarray  # float32 (leaves of all trees): the weight of the training rows in the leaf
+    centres: np.ndarray  # float32 (leaves of all trees): their mean z
+
+    def __len__(self) -> int:
+        return len(self.depths)
+
+    @property
+    def n_stages(self) -> int:
+        return int(self.stages[-1]) + 1 if len(self) else 0
+
+    @cached_property
+    def first_splits(self) -> np.ndarray:
+        """Where each tree starts in `splits`, and where the last ends."""
+        return np.concatenate([[0], np.cumsum(self.depths)])
+
+    @cached_property
+    def first_leaves(self) -> np.ndarray:
+        return np.concatenate([[0], np.cumsum(1 << self.depths)])
+
+    @classmethod
+    def join(cls, forests: Sequence["Forest"]) -> "Forest":
+        return cls(*(np.concatenate([getattr(forest, field.name) for forest in forests]) for field in fields(cls)))

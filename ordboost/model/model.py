@@ -1,0 +1,87 @@
+"""A fitted model: everything that a prediction needs, and what the fit found."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ordboost.features.definitions import Feature
+from ordboost.frames import Schema, Source, read_numbers
+from ordboost.model.binner import Binner
+from ordboost.model.evaluator import Evaluator
+from ordboost.model.forest import Forest
+from ordboost.model.links import LINKS
+from ordboost.threads import run_all, thread_count
+
+BATCH_ROWS = 1 << 18  # read at once
+_CELLS_AT_ONCE = 1 << 18  # rows x features binned and evaluated by one thread at once, so that they stay in its cache
+_WORK_WORTH_THREADS = 2_000_000  # rows x trees
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    schema: Schema
+    features: tuple[Feature, ...]
+    forest: Forest
+    bias: np.ndarray  # float64 (outputs)
+    link: str  # a key of LINKS
+    classes: np.ndarray | None = None
+    offset_column: str | None = None  # added to the raw score
+    info: dict[str, Any] = field(default_factory=dict)  # plain JSON: the parameters, what was chosen, the scores
+
+    @cached_property
+    def binner(self) -> Binner:
+        return Binner(self.features)
+
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.forest, self.binner.rows)
+
+    def raw_scores(self, source: Source, n_jobs: int | None = None) -> np.ndarray:
+        """Scores before the link: float64 (rows, outputs)."""
+        scores = [self._score_batch(batch, n_jobs) for batch in source.batches(BATCH_ROWS)]
+        if len(scores) == 1:
+            return scores[0]
+        return np.concatenate(scores) if scores else np.empty((0, len(self.bias)))
+
+    def _score_batch(self, batch: Source, n_jobs: int | None) -> np.ndarray:
+        values, n_rows = self.schema.read(batch, self.binner.fields), batch.n_rows
+        scores = np.empty((n_rows, len(self.bias)))
+        n_threads = thread_count(n_jobs) if n_rows * len(self.forest) * len(self.bias) > _WORK_WORTH_THREADS else 1
+        step = max(1024, min(_CELLS_AT_ONCE // max(len(self.features), 1), n_rows // n_threads + 1)) // 64 * 64 + 64
+
+        def score(start: int) -> None:
+            stop = min(start + step, n_rows)
+            sums = self.evaluator.sum(self.binner.bins(values, start, stop), stop - start)
+            np.add(sums, self.bias, out=scores[start:stop])
+
+        run_all(score, range(0, n_rows, step), n_threads)
+        if self.offset_column is not None:
+            scores += self.offsets(batch)
+        return scores
+
+    def offsets(self, batch: Source) -> np.ndarray:
+        """What the offset column adds to the raw scores: (rows, 1)."""
+        if self.offset_column is None:
+            return np.zeros((batch.n_rows, 1))
+        self._check_offset_in(batch.names)
+        return read_numbers(batch.column(self.offset_column), self.offset_column)[:, None]
+
+    def raw_score_of(self, record: Mapping[str, Any]) -> np.ndarray:
+        """The same as `raw_scores` for one row, with less work around it: (1, outputs)."""
+        bins = self.binner.bins_of_record(self.schema.read_record(record, self.binner.fields))
+        scores = self.evaluator.sum(bins, 1) + self.bias
+        if self.offset_column is not None:
+            self._check_offset_in(record)
+            scores += read_numbers([record[self.offset_column]], self.offset_column)
+        return scores
+
+    def _check_offset_in(self, names: Any) -> None:
+        if self.offset_column not in names:
+            raise ValueError(f"The offset column {self.offset_column!r} is missing. The model needs it to predict.")
+
+    def respond(self, raw_scores: np.ndarray) -> np.ndarray:
+        """Probabilities or values: (rows, classes or outputs)."""
+        return LINKS[self.link](raw_scores)
