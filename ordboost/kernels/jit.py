@@ -2,11 +2,13 @@
 
 import contextlib
 import hashlib
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core import caching, event
 
 # Kernels never allocate, so reference counting is off: it would dominate small calls and the compile time.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -22,13 +24,38 @@ def _fingerprint() -> str:
 _FINGERPRINT = _fingerprint()
 
 
+class _Cache(caching.FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba would first import its whole compiler and SciPy's BLAS: half the time of a small prediction.
+        # Cached code needs neither, as it does not allocate.
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
+class _Notice(event.Listener):
+    """Explain the wait, the first time that this process compiles a kernel instead of loading it."""
+
+    given = False
+
+    def on_start(self, compilation: event.Event) -> None:
+        if not self.given and str(compilation.data["dispatcher"].py_func.__module__).startswith("ordboost."):
+            self.given = True
+            print("ordboost: compiling kernels for this machine. Later runs load them from a cache.", file=sys.stderr)
+
+    def on_end(self, compilation: event.Event) -> None:
+        """There is nothing to add."""
+
+
+event.register("numba:compile", _Notice())
+
+
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls, and cache it on disk."""
     # Numba names cache files after the function and misses edits to callees in other files.
     function.__qualname__ += f"_{_FINGERPRINT}"
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-        compiled.enable_caching()
+        compiled._cache = _Cache(function)
     return compiled
 
 
