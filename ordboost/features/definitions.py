@@ -1,6 +1,6 @@
 """Features as a fitted model holds them. Each gives a row one byte, its bin, from some of the schema's fields."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,3 +86,11 @@ class WordStatistic:
 
 
 Feature = Binned | Level | Statistic | WordStatistic
+
+
+def statistics_by_key(features: Iterable[Feature]) -> dict[Key, list[Statistic]]:
+    by_key: dict[Key, list[Statistic]] = {}
+    for feature in features:
+        if isinstance(feature, Statistic):
+            by_key.setdefault(feature.key, []).append(feature)
+    return by_key

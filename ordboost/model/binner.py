@@ -2,11 +2,22 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
-from ordboost.features.definitions import POOLINGS, Binned, Feature, Key, Level, Statistic, WordStatistic, operate
+from ordboost.features.definitions import (
+    POOLINGS,
+    Binned,
+    Feature,
+    Key,
+    Level,
+    Statistic,
+    WordStatistic,
+    operate,
+    statistics_by_key,
+)
 from ordboost.frames import SparseNumbers, Words
 from ordboost.kernels.binning import bin_numbers, rounded_down, search_table
 from ordboost.kernels.lookup import index_keys, look_up
@@ -19,22 +30,19 @@ class Binner:
     """The matrix has the binned numbers first, then the levels, the statistics key by key, and the words."""
 
     def __init__(self, features: Sequence[Feature]) -> None:
-        by_key: dict[Key, list[Statistic]] = {}
-        for feature in features:
-            if isinstance(feature, Statistic):
-                by_key.setdefault(feature.key, []).append(feature)
+        by_key = statistics_by_key(features)
         parts = list(dict.fromkeys(part for key in by_key for part in key.parts))
         binned_parts = [part for part in parts if isinstance(part, Binned)]
         binned = list(dict.fromkeys([*binned_parts, *(f for f in features if isinstance(f, Binned))]))
-        levels = [feature for feature in features if isinstance(feature, Level)]
+        levels = {feature.field: feature for feature in features if isinstance(feature, Level)}
         self._texts = [feature for feature in features if isinstance(feature, WordStatistic)]
-        ordered: list[Feature] = [*binned, *levels, *(f for own in by_key.values() for f in own), *self._texts]
+        ordered: list[Feature] = [*binned, *levels.values(), *chain(*by_key.values()), *self._texts]
         row_of = {feature: row for row, feature in enumerate(ordered)}
-        self.rows = np.array([row_of[feature] for feature in features], np.int64)
+        self.rows = np.array([row_of[levels[f.field] if isinstance(f, Level) else f] for f in features], np.int64)
         self._n_rows, self._n_binned_parts = len(ordered), len(binned_parts)
 
         self._numbers = list(dict.fromkeys(field for feature in binned for field in feature.fields))
-        self._codes = list(dict.fromkeys([*(f.field for f in levels), *(p for p in parts if isinstance(p, int))]))
+        self._codes = list(dict.fromkeys([*levels, *(p for p in parts if isinstance(p, int))]))
         self._words = list(dict.fromkeys(feature.field for feature in self._texts))
         self.fields = (*self._numbers, *self._codes, *self._words)
         self._level_rows = slice(len(binned), len(binned) + len(levels))

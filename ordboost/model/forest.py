@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property
 
 import numpy as np
+
+from ordboost.frames.lazy import lazy
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +33,12 @@ class Forest:
     def n_stages(self) -> int:
         return int(self.stages[-1]) + 1 if len(self) else 0
 
-    @cached_property
+    @lazy
     def first_splits(self) -> np.ndarray:
         """Where each tree starts in `splits`, and where the last ends."""
         return np.concatenate([[0], np.cumsum(self.depths)])
 
-    @cached_property
+    @lazy
     def first_leaves(self) -> np.ndarray:
         return np.concatenate([[0], np.cumsum(1 << self.depths)])
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ordboost.features.definitions import Feature
 from ordboost.frames import Schema, Source, read_numbers
+from ordboost.frames.lazy import lazy
 from ordboost.model.binner import Binner
 from ordboost.model.evaluator import Evaluator
 from ordboost.model.forest import Forest
@@ -31,11 +31,17 @@ class Model:
     offset_column: str | None = None  # added to the raw score
     info: dict[str, Any] = field(default_factory=dict)  # plain JSON: the parameters, what was chosen, the scores
 
-    @cached_property
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickles carry the file format, so they too outlast this release."""
+        from ordboost.model.file import from_bytes, to_bytes
+
+        return from_bytes, (to_bytes(self),)
+
+    @lazy
     def binner(self) -> Binner:
         return Binner(self.features)
 
-    @cached_property
+    @lazy
     def evaluator(self) -> Evaluator:
         return Evaluator(self.forest, self.binner.rows)
 

@@ -1,0 +1,117 @@
+"""All that the kernels take for granted about a model. They check no bounds, so nothing may reach them unchecked."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ordboost.features.definitions import MAX_ONE_HOT_LEVELS, Binned, Feature, Key, Level, Part, Statistic
+from ordboost.frames import Field, Schema
+from ordboost.kernels.binning import MAX_BORDERS
+from ordboost.limits import MAX_DEPTH, MAX_OUTPUTS
+from ordboost.model.forest import Forest
+from ordboost.model.links import LINKS
+from ordboost.model.model import Model
+
+_MAX_PARTS = 64
+
+
+def require(condition: object, fault: str) -> None:
+    if not condition:
+        raise ValueError(f"The model is damaged: {fault}.")
+
+
+def check_model(model: Model) -> None:
+    _check_outputs(model)
+    require(isinstance(model.offset_column, str | None), "its offset column has no name")
+    require(isinstance(model.info, dict), "its record of the fit is malformed")
+    _check_features(model.features, model.schema)
+    _check_trees(model.forest, len(model.features))
+    _check_leaves(model.forest, len(model.bias))
+
+
+def _check_outputs(model: Model) -> None:
+    n_outputs = len(model.bias)
+    require(1 <= n_outputs <= MAX_OUTPUTS, f"it has {n_outputs:,} outputs")
+    require(np.isfinite(model.bias).all(), "its bias is not finite")
+    require(isinstance(model.link, str) and model.link in LINKS, "its link is unknown")
+    require(model.link != "binary" or n_outputs == 1, "it is binary but has several outputs")
+    if model.link in ("binary", "softmax"):
+        n_classes = 2 if model.link == "binary" else n_outputs
+        require(model.classes is not None and len(model.classes) == n_classes, "its classes do not match its outputs")
+
+
+def _field(schema: Schema, index: int, form: str) -> Field:
+    require(0 <= index < len(schema.fields), "a feature reads a field that the schema does not have")
+    field = schema.fields[index]
+    require(field.form == form, f"a feature reads a {field.form} field as {form}")
+    require(form == "number" or field.levels is not None, "a feature reads a field whose levels are gone")
+    return field
+
+
+def radix_of(part: Part, schema: Schema) -> int:
+    return part.n_bins if isinstance(part, Binned) else _field(schema, part, "code").n_levels + 2
+
+
+def _check_features(features: Sequence[Feature], schema: Schema) -> None:
+    for key in {feature.key for feature in features if isinstance(feature, Statistic)}:
+        _check_key(key, schema)
+    for feature in features:
+        if isinstance(feature, Binned):
+            _check_number(feature, schema)
+        elif isinstance(feature, Level):
+            require(_field(schema, feature.field, "code").n_levels <= MAX_ONE_HOT_LEVELS, "a code exceeds a byte")
+        elif isinstance(feature, Statistic):
+            require(len(feature.bins) == len(feature.key.cells) + 1, "a statistic does not match its key")
+        else:
+            require(len(feature.scores) == _field(schema, feature.field, "words").n_levels, "a word has no score")
+
+
+def _check_number(number: Binned, schema: Schema) -> None:
+    for index in number.fields:
+        _field(schema, index, "number")
+    borders = number.borders
+    require(len(borders) <= MAX_BORDERS, "a number has too many borders")
+    require(not np.isnan(borders[:1]).any() and (borders[:-1] <= borders[1:]).all(), "borders are out of order")
+
+
+def _check_key(key: Key, schema: Schema) -> None:
+    require(1 <= len(key.parts) <= _MAX_PARTS, "a key has too few or too many parts")
+    for part in key.parts:
+        if isinstance(part, Binned):
+            _check_number(part, schema)
+    require(key.radices == tuple(radix_of(part, schema) for part in key.parts), "a key does not match its parts")
+    size = math.prod(key.radices)
+    require(size < 1 << 63, "a key exceeds 63 bits")
+    require(_within(key.cells, 0, size - 1), "a key has a cell out of range")
+    require((key.cells[:-1] < key.cells[1:]).all(), "a key's cells are repeated or out of order")
+
+
+def _within(values: np.ndarray, low: float, high: float) -> bool:
+    return not values.size or bool(low <= values.min() and values.max() <= high)
+
+
+def check_depths(depths: np.ndarray) -> None:
+    require(_within(depths, 0, MAX_DEPTH), "a tree's depth is out of range")
+
+
+def _check_trees(forest: Forest, n_features: int) -> None:
+    check_depths(forest.depths)
+    require(len(forest.splits) == forest.depths.sum(), "its splits do not match its trees")
+    features, lows, highs = forest.splits.T
+    require(_within(features, 0, n_features - 1), "a split reads a feature that does not exist")
+    require(_within(forest.splits[:, 1:], 0, 255) and (lows <= highs).all(), "a split's bins are out of range")
+    require(_within(forest.slope_origins, 0, 255), "a slope's origin is out of range")
+    owners = np.repeat(np.arange(len(forest)), forest.depths)
+    is_own = np.bincount(owners, features == forest.slope_features[owners], len(forest)) > 0
+    require((is_own | (forest.slope_features == -1)).all(), "a slope reads a feature that its tree does not")
+    require(_within(forest.stages, 0, 2**31) and (np.diff(forest.stages) >= 0).all(), "its stages are out of order")
+
+
+def _check_leaves(forest: Forest, n_outputs: int) -> None:
+    shape = (forest.first_leaves[-1], n_outputs)
+    require(forest.values.shape == forest.slopes.shape == shape, "its leaves do not match its trees")
+    largest = np.finfo(np.float32).max
+    for leaves in (forest.values, forest.slopes, forest.centres):
+        require(_within(leaves, -largest, largest), "a leaf is not finite")
+    require(_within(forest.covers, 0, largest), "a leaf's cover is negative or not finite")

@@ -1,0 +1,78 @@
+"""The model file: a header, a compressed body and a checksum. docs/model-format.md describes it."""
+
+import hashlib
+import os
+import struct
+from pathlib import Path
+
+import pyarrow as pa
+
+from ordboost.files import atomic_write
+from ordboost.limits import MAX_UNPACKED_BYTES, check_unpacked_size
+from ordboost.model.checks import require
+from ordboost.model.model import Model
+from ordboost.model.packing import pack_model
+from ordboost.model.unpacking import unpack_model
+
+MAGIC = b"ORDBOOST"
+VERSION = 1
+_HEADER = struct.Struct("<8sIQQ")  # magic, version, the body's size as stored and when unpacked
+_CHECKSUM_BYTES = 32
+
+
+def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+    data = to_bytes(model)
+    with atomic_write(path) as file:
+        file.write(data)
+
+
+def load_model(path: str | os.PathLike[str]) -> Model:
+    """Read a model without running anything that the file holds. Whatever is amiss raises ValueError."""
+    try:
+        with Path(path).open("rb") as file:
+            header = file.read(_HEADER.size)
+            _sizes(header)  # a large file of another kind is refused unread
+            return from_bytes(header + file.read())
+    except ValueError as error:
+        raise ValueError(f"Cannot load {path}. {error}") from None
+
+
+def to_bytes(model: Model) -> bytes:
+    return seal(pack_model(model))
+
+
+def from_bytes(data: bytes) -> Model:
+    return unpack_model(unseal(data))
+
+
+def seal(body: bytes) -> bytes:
+    check_unpacked_size(len(body))
+    stored = pa.Codec("zstd", compression_level=6).compress(body, asbytes=True)
+    data = _HEADER.pack(MAGIC, VERSION, len(stored), len(body)) + stored
+    return data + hashlib.sha256(data).digest()
+
+
+def unseal(data: bytes) -> memoryview:
+    stored_size, unpacked_size = _sizes(data)
+    end, view = _HEADER.size + stored_size, memoryview(data)
+    require(len(data) >= end + _CHECKSUM_BYTES, f"it is cut short at {len(data):,} of {end + _CHECKSUM_BYTES:,} bytes")
+    require(hashlib.sha256(view[:end]).digest() == view[end:], "its checksum does not match")
+    check_unpacked_size(unpacked_size)
+    try:
+        return memoryview(pa.Codec("zstd").decompress(view[_HEADER.size : end], unpacked_size)).cast("B")
+    except (OSError, pa.ArrowException) as error:
+        raise ValueError(f"The model cannot be unpacked: {error}.") from None
+
+
+def _sizes(data: bytes) -> tuple[int, int]:
+    if data[: len(MAGIC)] != MAGIC:
+        raise ValueError("This is not an ordboost model file.")
+    require(len(data) >= _HEADER.size, "it is cut short")
+    _, version, stored_size, unpacked_size = _HEADER.unpack_from(data)
+    if version > VERSION:
+        raise ValueError(
+            f"The model is in format version {version}, and this release reads up to version {VERSION}. "
+            "Load it with a newer ordboost."
+        )
+    require(version > 0 and stored_size <= 2 * MAX_UNPACKED_BYTES, "its header makes no sense")
+    return stored_size, unpacked_size

@@ -1,0 +1,93 @@
+"""From a model to the body of its file."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ordboost.features.definitions import (
+    POOLINGS,
+    Binned,
+    Feature,
+    Key,
+    Level,
+    Statistic,
+    WordStatistic,
+    statistics_by_key,
+)
+from ordboost.limits import check_unpacked_size
+from ordboost.model.body import BINNED, LEVEL, OPERATION_CODES, STATISTIC, WORD_STATISTIC, join_body
+from ordboost.model.checks import check_model
+from ordboost.model.forest import Forest
+from ordboost.model.labels import pack_labels
+from ordboost.model.model import Model
+
+
+def pack_model(model: Model) -> bytes:
+    check_model(model)  # never write what could not be read back
+    schema, levels = model.schema.to_state()
+    document = {
+        "schema": schema,
+        "link": model.link,
+        "classes": None if model.classes is None else pack_labels(model.classes),
+        "offset_column": model.offset_column,
+        "info": model.info,
+    }
+    arrays = {**levels, **_pack_features(model.features), **_pack_forest(model.forest), "bias": model.bias}
+    return join_body(document, arrays)
+
+
+def telling_cells(statistics: Sequence[Statistic]) -> np.ndarray:
+    """The places of a key's cells that some statistic tells from an unseen cell. No other needs storing."""
+    return np.flatnonzero(np.any([own.bins[:-1] != own.bins[-1] for own in statistics], axis=0))
+
+
+def _pack_features(features: Sequence[Feature]) -> dict[str, Any]:
+    kept = {key: telling_cells(statistics) for key, statistics in statistics_by_key(features).items()}
+    parts = [part for key in kept for part in key.parts]
+    numbers = _numbered(item for item in (*features, *parts) if isinstance(item, Binned))
+    keys = _numbered(kept)
+    return {
+        "numbers": [(OPERATION_CODES.index(n.operation), n.fields[0], n.fields[-1], len(n.borders)) for n in numbers],
+        "borders": _end_to_end(number.borders for number in numbers),
+        "keys": [(len(key.parts), len(places)) for key, places in kept.items()],
+        "parts": [(BINNED, numbers[part]) if isinstance(part, Binned) else (LEVEL, part) for part in parts],
+        "cell_steps": _end_to_end(np.diff(key.cells[places], prepend=0) for key, places in kept.items()),
+        "features": [_feature_row(feature, numbers, keys) for feature in features],
+        "statistic_bins": _end_to_end(f.bins[np.append(kept[f.key], -1)] for f in features if isinstance(f, Statistic)),
+        "word_scores": _end_to_end(feature.scores for feature in features if isinstance(feature, WordStatistic)),
+    }
+
+
+def _feature_row(feature: Feature, numbers: dict[Binned, int], keys: dict[Key, int]) -> tuple[int, int, int, int]:
+    if isinstance(feature, Binned):
+        return BINNED, numbers[feature], 0, 0
+    if isinstance(feature, Level):
+        return LEVEL, feature.field, 0, 0
+    if isinstance(feature, Statistic):
+        return STATISTIC, keys[feature.key], feature.measure, 0
+    return WORD_STATISTIC, feature.field, feature.measure, POOLINGS.index(feature.pooling)
+
+
+def _numbered(items: Iterable[Any]) -> dict[Any, int]:
+    return {item: index for index, item in enumerate(dict.fromkeys(items))}
+
+
+def _end_to_end(arrays: Iterable[np.ndarray]) -> np.ndarray:
+    return np.concatenate([np.zeros(0, np.bool_), *arrays])
+
+
+def _pack_forest(forest: Forest) -> dict[str, Any]:
+    """Empty leaves are left out, and so are the slopes of trees that have none."""
+    check_unpacked_size(2 * forest.values.nbytes)
+    sloped = np.repeat(forest.slope_features >= 0, 1 << forest.depths)
+    filled = (forest.covers != 0) | forest.values.any(axis=1) | (sloped & forest.slopes.any(axis=1))
+    return {
+        "trees": np.column_stack([forest.depths, forest.stages, forest.slope_features, forest.slope_origins]),
+        "splits": forest.splits,
+        "filled": np.packbits(filled),
+        "values": forest.values[filled],
+        "covers": forest.covers[filled],
+        "slopes": forest.slopes[filled & sloped],
+        "centres": forest.centres[filled & sloped],
+    }
