@@ -27,7 +27,8 @@ def pilot_settings(request: Request, problem: Problem, n_columns: int) -> Settin
     )
 
 
-def final_settings(request: Request, problem: Problem, n_columns: int, pilot: Run | None) -> Settings:
+def final_settings(request: Request, problem: Problem, n_rows: int, n_columns: int, pilot: Run | None) -> Settings:
+    """`n_rows` counts all learning rows. On a cluster, `problem` holds only a sample of them."""
     rate = request.learning_rate or T("lr", 0.07)
     chosen = Settings(
         n_estimators=T("trees", 1500),

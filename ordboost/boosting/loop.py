@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from ordboost.boosting.member import Job, Member
+from ordboost.boosting.member import AnyMember, Job, Member
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Settings
 from ordboost.features.ingredients import Ingredient
@@ -20,11 +20,15 @@ _CELLS_A_ROUND = 400_000_000  # about a second of work
 _SMALL_GAIN = 1e-5  # of the first loss: a fall that does not restart the patience
 
 
+class WorkerLost(RuntimeError):
+    """Some of the rows are out of reach, so no more trees can be grown. Those grown so far are whole."""
+
+
 @dataclass
 class Run:
     """The members, and how they have fared."""
 
-    members: Sequence[Member]
+    members: Sequence[AnyMember]
     settings: Settings
     n_trees: int = 0  # grown, by each member
     checked_at: list[int] = field(default_factory=list)  # the tree counts at which `losses` were taken
@@ -65,7 +69,7 @@ def start_members(
     return members
 
 
-def boost(members: Sequence[Member], settings: Settings, control: Control) -> Run:
+def boost(members: Sequence[AnyMember], settings: Settings, control: Control) -> Run:
     run = Run(members, settings)
     shared = all(np.array_equal(member.judged_rows, members[0].judged_rows) for member in members)
     run.judged_rows = members[0].judged_rows if shared else np.concatenate([member.judged_rows for member in members])
@@ -86,7 +90,7 @@ def boost(members: Sequence[Member], settings: Settings, control: Control) -> Ru
                 last_gain = run.n_trees
             if control.on_round(run) or (settings.patience and run.n_trees - last_gain >= settings.patience):
                 break
-    except KeyboardInterrupt as interruption:
+    except (KeyboardInterrupt, WorkerLost) as interruption:
         run.stopped_by = interruption
     return run
 
@@ -107,7 +111,7 @@ def _call(job: Job) -> None:
     job()
 
 
-def _grow_round(members: Sequence[Member], n_trees: int, n_threads: int) -> None:
+def _grow_round(members: Sequence[AnyMember], n_trees: int, n_threads: int) -> None:
     """Every member gets a thread before any gets a second, which joins wherever the first has got to."""
     jobs = [member.growing_jobs(n_trees, n_threads // len(members) + (n_threads > 1)) for member in members]
     queue = [job for rank in itertools.zip_longest(*jobs) for job in rank if job is not None]
@@ -116,7 +120,7 @@ def _grow_round(members: Sequence[Member], n_trees: int, n_threads: int) -> None
         member.keep_round()
 
 
-def _abort(members: Sequence[Member]) -> None:
+def _abort(members: Sequence[AnyMember]) -> None:
     for member in members:
         member.abort()
 

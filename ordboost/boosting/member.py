@@ -1,5 +1,6 @@
 """One of the averaged models, grown on rows in this process's memory."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -22,17 +23,45 @@ JUDGED_MODEL = 2
 _CELLS_A_THREAD = 100_000  # rows x columns of a tree that keep one more thread busy
 
 
-class Member:
+class AnyMember(ABC):
+    """What the loop and the assembly need of a member, wherever its rows are."""
+
+    judged_rows: np.ndarray  # of the problem
+
+    def __init__(self, problem: Problem, ingredients: Sequence[Ingredient], settings: Settings, seed: int) -> None:
+        self.problem, self.ingredients, self.settings = problem, ingredients, settings
+        columns = [splits for ingredient in ingredients for splits in ingredient.splits]
+        candidates = workspace.candidates_of(columns, settings.linear_leaves)
+        self.planner = Planner(candidates, problem.loss, settings, np.random.default_rng(seed))
+        self.rounds: list[state.Trees] = []
+
+    @property
+    @abstractmethod
+    def cells_a_tree(self) -> int: ...
+
+    @abstractmethod
+    def growing_jobs(self, n_trees: int, n_threads: int) -> list[Job]: ...
+
+    @abstractmethod
+    def abort(self) -> None: ...
+
+    @abstractmethod
+    def keep_round(self) -> None: ...
+
+    @abstractmethod
+    def judged_scores(self) -> np.ndarray: ...
+
+
+class Member(AnyMember):
     """Work is handed out as jobs, so that all members' jobs can share one pool of threads."""
 
     def __init__(
         self, problem: Problem, ingredients: Sequence[Ingredient], order: Order, settings: Settings, seed: int
     ) -> None:
-        self.problem, self.ingredients, self.order, self.settings = problem, ingredients, order, settings
-        loss, columns = problem.loss, [splits for ingredient in ingredients for splits in ingredient.splits]
-        candidates = workspace.candidates_of(columns, settings.linear_leaves)
-        self.planner = Planner(candidates, loss, settings, np.random.default_rng(seed))
-        rows = workspace.rows_of(problem, order, len(columns), settings.subsample)
+        super().__init__(problem, ingredients, settings, seed)
+        self.order, loss, candidates = order, problem.loss, self.planner.candidates
+        columns = len(candidates.n_bins)
+        rows = workspace.rows_of(problem, order, columns, settings.subsample)
         sample = workspace.sample_of(rows, loss, settings, self.planner.n_groups)
         search = workspace.search_of(candidates, sample, settings, self.planner.n_drawn)
         # The saved leaves are fitted on every learning row, and never on an eval_set.
@@ -40,7 +69,6 @@ class Member:
         leaves = workspace.leaves_of(rows, loss, settings, saved_model)
         self.growth = state.Growth(rows, sample, candidates, search, leaves, self.planner.plan(0))
         self.steps = (split_steps(settings.max_depth) if columns else []) + leaf_steps(loss)
-        self.rounds: list[state.Trees] = []
         self._judged = judged_places(problem, order)
         self.judged_rows = order.validation_rows[self._judged]
         self._scratches: list[state.Scratch] = []

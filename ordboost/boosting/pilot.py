@@ -8,6 +8,7 @@ from ordboost.boosting.assembly import field_gains
 from ordboost.boosting.folds import member_orders
 from ordboost.boosting.interactions import Screen
 from ordboost.boosting.loop import Control, Run, boost, start_members
+from ordboost.boosting.member import Member
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Settings
 from ordboost.features.ingredients import Ingredient
@@ -42,6 +43,7 @@ def scout(
         return boost(start_members(problem, ingredients, orders, settings, seed, control.n_threads), settings, control)
 
     first = fly(base)
+    assert isinstance(first.members[0], Member)
     screen = Screen.of(table, first.members[0], field_gains(first, len(table.fields)))
     codes = screen.codes(T("z_code", 2.0))
     combinations = screen.combinations({parts[0] for parts in codes}, T("n_parts", 10), T("beam", 3), T("z", 3.0))

@@ -11,7 +11,8 @@ from ordboost.boosting.folds import member_orders
 from ordboost.boosting.loop import Control, Run, boost, start_members
 from ordboost.boosting.pilot import scout
 from ordboost.boosting.problem import Problem
-from ordboost.boosting.settings import Request
+from ordboost.boosting.settings import Request, Settings
+from ordboost.features.ingredients import Ingredient
 from ordboost.features.table import Table, read_table
 from ordboost.frames import Source
 from ordboost.model.model import Model
@@ -31,6 +32,20 @@ def train(
     max_bins = automatic.max_bins(request, problem.n_learning, len(names))
     table = read_table(sources, names, request.column_types, request.monotone_constraints, max_bins, control.n_threads)
     rng = np.random.default_rng(request.random_state)
+    ingredients, settings, notes = prepare(table, problem, problem.n_learning, request, control, rng)
+    hold_out = request.stops_early and len(sources) == 1
+    orders = member_orders(problem, settings.n_members, hold_out, rng)
+    members = start_members(problem, ingredients, orders, settings, int(rng.integers(1 << 30)), control.n_threads)
+    run = boost(members, settings, control)
+    model = finished_model(table, problem, run)
+    model.info["notes"] = notes
+    return Fitted(model, run, table)
+
+
+def prepare(
+    table: Table, problem: Problem, n_rows: int, request: Request, control: Control, rng: np.random.Generator
+) -> tuple[list[Ingredient], Settings, str]:
+    """Choose the ingredients and settings for `n_rows` learning rows: those of `table`, or those it is a sample of."""
     ingredients = table.base_ingredients(problem.signal)
     pilot, notes = None, ""
     if ingredients and problem.n_learning >= 200 and request.stops_early:
@@ -39,14 +54,8 @@ def train(
             table, problem, ingredients, automatic.pilot_settings(request, problem, len(ingredients)), quiet, rng
         )
         ingredients, pilot, notes = found.ingredients, found.run, found.notes
-    settings = automatic.final_settings(request, problem, sum(len(own.splits) for own in ingredients), pilot)
-    hold_out = request.stops_early and len(sources) == 1
-    orders = member_orders(problem, settings.n_members, hold_out, rng)
-    members = start_members(problem, ingredients, orders, settings, int(rng.integers(1 << 30)), control.n_threads)
-    run = boost(members, settings, control)
-    model = finished_model(table, problem, run)
-    model.info["notes"] = notes
-    return Fitted(model, run, table)
+    settings = automatic.final_settings(request, problem, n_rows, sum(len(own.splits) for own in ingredients), pilot)
+    return ingredients, settings, notes
 
 
 def finished_model(table: Table, problem: Problem, run: Run) -> Model:

@@ -79,7 +79,7 @@ class KeyStatistics:
     def __init__(self, parts: tuple[Part, ...], radices: tuple[int, ...], digits: list[np.ndarray], signal: Signal):
         self.parts, self.radices, self.signal = parts, radices, signal
         self.fields = fields_of(parts)
-        self.codes, self.cells = dense_codes(digits, radices)
+        self.codes, self.cells = signal.agreed(*dense_codes(digits, radices))
         self.measures = level_measures(signal.priors)
         self.splits = [thresholds(int(grid[-1]) + 1) for grid in self.measures.grids]
         if signal.counted:
@@ -87,14 +87,14 @@ class KeyStatistics:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.codes[: self.signal.n_learning], minlength=len(self.cells))
+        return self.signal.counts(self.codes, len(self.cells))
 
     def sums(self) -> np.ndarray:
         return self.signal.sums(self.codes, len(self.cells))
 
     def fill(self, order: Order, targets: np.ndarray, out: np.ndarray) -> None:
-        codes, sums = self.codes.take(order.rows).astype(np.int32), self.signal.empty_sums(len(self.cells))
-        out[: len(self.measures)] = self.measures.ordered(codes, targets, order.opens_block, order.n_training, sums)
+        codes = self.codes.take(order.rows).astype(np.int32)
+        out[: len(self.measures)] = self.signal.ordered(self.measures, codes, len(self.cells), targets, order)
         if self.signal.counted:
             self.fill_counts(order, codes, out[-1])
 
@@ -140,10 +140,7 @@ class WordStatistics:
         starts = np.concatenate([[0], np.cumsum(lengths)])
         places = np.repeat(np.arange(len(lengths)), lengths)
         ids = self.words.ids[np.arange(starts[-1]) + (self.words.starts[order.rows] - starts[:-1])[places]]
-        opens_block = np.zeros(len(ids) + 1, np.bool_)
-        opens_block[starts[:-1][order.opens_block]] = True
-        sums = self.signal.empty_sums(self.n_words)
-        scores = self.measures.ordered(ids, targets[places], opens_block, starts[order.n_training], sums)
+        scores = self.signal.ordered(self.measures, ids, self.n_words, targets[places], order.of_items(starts))
         pooled = np.empty((len(POOLINGS), len(lengths)), np.uint8)
         for measure, own in enumerate(scores.view(np.int8)):
             pool_words(starts, own, pooled)

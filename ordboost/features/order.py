@@ -1,6 +1,6 @@
 """The order that statistics and supporting models see the rows in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -20,3 +20,12 @@ class Order:
     @property
     def validation_rows(self) -> np.ndarray:
         return self.rows[self.n_training :]
+
+    def of_items(self, starts: np.ndarray) -> "Order":
+        """The same blocks and cuts over items, such as words. Place i holds items `starts[i]:starts[i + 1]`."""
+        opens_block = np.zeros(starts[-1] + 1, np.bool_)
+        opens_block[starts[:-1][self.opens_block]] = True
+        first, second, third = starts[list(self.cuts)].tolist()
+        return replace(
+            self, rows=self.rows.repeat(np.diff(starts)), opens_block=opens_block, cuts=(first, second, third)
+        )

@@ -79,6 +79,19 @@ class Signal:
     def in_order(self, order: Order) -> np.ndarray:
         return self.targets.take(order.rows, axis=0)
 
+    def ordered(
+        self, measures: Measures, codes: np.ndarray, n_levels: int, targets: np.ndarray, order: Order
+    ) -> np.ndarray:
+        """Each place's bins from earlier blocks alone. `codes` and `targets` are in the order already."""
+        return measures.ordered(codes, targets, order.opens_block, order.n_training, self.empty_sums(n_levels))
+
+    def agreed(self, codes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A key's codes and cells, numbered alike wherever there are rows. Here, these are all the rows."""
+        return codes, cells
+
+    def counts(self, codes: np.ndarray, n_levels: int) -> np.ndarray:
+        return np.bincount(codes[: self.n_learning], minlength=n_levels)
+
     def sums(self, codes: np.ndarray, n_levels: int, rows: np.ndarray | None = None) -> np.ndarray:
         """Sums by level over all learning rows; `rows` gives each code's row where a row has several."""
         sums = self.empty_sums(n_levels)
