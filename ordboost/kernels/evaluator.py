@@ -12,7 +12,7 @@ from ordboost.kernels.simd import HAS_AVX512, Vector, add_to, gather, load, perm
 
 
 @inlined
-def _find_leaves(bins: np.ndarray, start: int, splits: np.ndarray, first: int, depth: int) -> Vector:
+def leaves_of_rows(bins: np.ndarray, start: int, splits: np.ndarray, first: int, depth: int) -> Vector:
     leaves = splat(np.uint16(0), 64)
     for level in range(depth):
         split = np.uint64(first + level)
@@ -22,7 +22,7 @@ def _find_leaves(bins: np.ndarray, start: int, splits: np.ndarray, first: int, d
 
 
 @inlined
-def _leaf_values(values: np.ndarray, first: int, depth: int, leaves: Vector) -> Vector:
+def leaf_values(values: np.ndarray, first: int, depth: int, leaves: Vector) -> Vector:
     if HAS_AVX512:  # noqa: SIM102 - Numba drops the branch only where it tests the constant alone
         if depth <= 8:
             found = permute(values, first, leaves)
@@ -41,11 +41,11 @@ def sum_trees(
         total = splat(np.float32(0), 64)
         for tree in range(len(trees)):
             depth, first_leaf, sloped = trees[tree, 1], trees[tree, 2], trees[tree, 3]
-            leaves = _find_leaves(bins, start, splits, trees[tree, 0], depth)
-            change = _leaf_values(values, first_leaf, depth, leaves)
+            leaves = leaves_of_rows(bins, start, splits, trees[tree, 0], depth)
+            change = leaf_values(values, first_leaf, depth, leaves)
             if sloped >= 0:
                 inputs = slope_input(load(bins, sloped * bins.shape[1] + start, 64), trees[tree, 4])
-                change += _leaf_values(slopes, first_leaf, depth, leaves) * inputs
+                change += leaf_values(slopes, first_leaf, depth, leaves) * inputs
             total += change
         store(out, start, total)
 
@@ -70,7 +70,7 @@ def sum_vector_trees(
         for tree in range(len(trees)):
             first_leaf, sloped = trees[tree, 2], trees[tree, 3]
             for at in range(0, size, 64):
-                store(leaves, at, _find_leaves(bins, start + at, splits, trees[tree, 0], trees[tree, 1]))
+                store(leaves, at, leaves_of_rows(bins, start + at, splits, trees[tree, 0], trees[tree, 1]))
                 if sloped >= 0:
                     store(inputs, at, slope_input(load(bins, sloped * bins.shape[1] + start + at, 64), trees[tree, 4]))
             for row in range(size):

@@ -308,5 +308,6 @@ _define([operator.add, operator.iadd], _arithmetic("add"))
 _define([operator.sub], _arithmetic("sub"))
 _define([operator.mul], _arithmetic("mul"))
 _define([operator.truediv], _arithmetic("div"))
+_define([operator.and_], _arithmetic("and_"))
 for _operation, _sign in ((operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ge, ">=")):
     _define([_operation], _comparison(_sign), compares=True)

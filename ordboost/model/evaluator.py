@@ -16,10 +16,10 @@ class Evaluator:
         step = 1 if self.n_outputs == 1 else 8 if self.n_outputs <= 8 else 32
         self._lanes, self._width = (0,) * step, -(-self.n_outputs // step) * step
         slope_rows = np.append(rows, -1)[forest.slope_features]
-        self._trees = np.column_stack(
+        self.trees = np.column_stack(
             [forest.first_splits[:-1], forest.depths, forest.first_leaves[:-1], slope_rows, forest.slope_origins]
         ).astype(np.int64)
-        self._splits = np.column_stack([rows[forest.splits[:, 0]], forest.splits[:, 1:]]).astype(np.int32)
+        self.splits = np.column_stack([rows[forest.splits[:, 0]], forest.splits[:, 1:]]).astype(np.int32)
         self._values = self._padded(forest.values)
         self._slopes = self._padded(forest.slopes) if (slope_rows >= 0).any() else self._values
 
@@ -30,7 +30,7 @@ class Evaluator:
 
     def sum(self, bins: np.ndarray, n_rows: int, trees: slice = slice(None)) -> np.ndarray:
         """What some trees add up to: float32 (rows, outputs). `bins` is padded to a multiple of 64 rows."""
-        forest = (self._trees[trees], self._splits, self._values, self._slopes)
+        forest = (self.trees[trees], self.splits, self._values, self._slopes)
         if self.n_outputs == 1:
             out = np.empty(bins.shape[1], np.float32)
             sum_trees(bins, *forest, out)

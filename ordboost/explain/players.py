@@ -1,0 +1,34 @@
+"""Which of the user's columns each question of a forest is about."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ordboost.model.model import Model
+
+
+class Players(NamedTuple):
+    """A player is a set of columns. All features made from just those columns belong to it."""
+
+    columns: list[tuple[int, ...]]
+    of_splits: np.ndarray
+    of_slopes: np.ndarray  # for each tree, or -1
+
+
+def players_of(model: Model) -> Players:
+    numbers: dict[tuple[int, ...], int] = {}
+    sets = [tuple(sorted({model.schema.fields[field].column for field in own.fields})) for own in model.features]
+    of_features = np.array([*(numbers.setdefault(columns, len(numbers)) for columns in sets), -1], np.int64)
+    return Players(list(numbers), of_features[model.forest.splits[:, 0]], of_features[model.forest.slope_features])
+
+
+def input_names(model: Model) -> list[str]:
+    """The columns that get a contribution: those of the schema, and the offset."""
+    names = [column.name for column in model.schema.columns]
+    return names if model.offset_column in (None, *names) else [*names, str(model.offset_column)]
+
+
+def leaf_means(model: Model, leaves: slice | np.ndarray) -> np.ndarray:
+    """What each leaf adds to its training rows on average: float64 (leaves, outputs)."""
+    forest = model.forest
+    return forest.values[leaves] + forest.slopes[leaves] * forest.centres[leaves, None].astype(np.float64)
