@@ -93,10 +93,13 @@ class Member(AnyMember):
 
     def growing_jobs(self, n_trees: int, n_threads: int) -> list[Job]:
         """Jobs that together grow a round of trees. The first can do it alone, and the others help."""
+        self.start_round(self.planner.plan(n_trees))
+        return self.jobs(self.steps, range(n_trees), n_threads)
+
+    def start_round(self, trees: state.Trees) -> None:
         if self.problem.loss.kind == state.GIVEN:
             self._ask_for_derivatives()
-        self.growth = self.growth._replace(trees=self.planner.plan(n_trees))
-        return self.jobs(self.steps, range(n_trees), n_threads)
+        self.growth = self.growth._replace(trees=trees)
 
     def jobs(self, steps: list[Step], trees: range, n_threads: int) -> list[Job]:
         n_jobs = max(1, min(n_threads, self.cells_a_tree // _CELLS_A_THREAD))

@@ -30,9 +30,12 @@ class Measures:
         ordered_bins(codes, targets, opens_block, n_learning, self.table, self.grids, sums, bins)
         return bins
 
+    def of_codes(self, codes: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        """Each row's bins from `sums` alone."""
+        return self.ordered(codes, np.zeros((0, 0), np.float32), _NO_BLOCKS, 0, sums)
+
     def of_levels(self, sums: np.ndarray) -> np.ndarray:
-        """Each level's bins."""
-        return self.ordered(np.arange(len(sums), dtype=np.int32), np.zeros((0, 0), np.float32), _NO_BLOCKS, 0, sums)
+        return self.of_codes(np.arange(len(sums), dtype=np.int32), sums)
 
 
 def _grid(steps: int) -> np.ndarray:
