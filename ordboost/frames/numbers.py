@@ -33,10 +33,11 @@ _ONLY_WITH = {
     ".": rf"(?:\d{{1,3}}(?:(?:,|{_GROUPS})\d{{3}})+\.\d+|\d+\.\d+|[1-9]\d{{0,2}}(?:,\d{{3}})+)(?:e[+-]?\d+)?",
 }
 _SPACED = rf"[1-9]\d{{0,2}}(?:{_GROUPS}\d{{3}})+"
-_DRESSED = rf"[-+({_MINUS}]?(?:{_CURRENCY})?-?(?:%s)(?:{_CURRENCY}|[{_SPACE}]?%%)?\)?"
-EITHER_MARK = _DRESSED % r"[1-9]\d{0,2}[.,]\d{3}"
-_TRAILING_ZEROS = r"^(-?(?:0|[1-9]\d*))(?:\.0+|(\.\d*[1-9])0+)$"
-_RESPELT = re.compile(_TRAILING_ZEROS + r"|^(?:True|TRUE|False|FALSE|-0)$")
+DRESSED = rf"[-+({_MINUS}]?(?:{_CURRENCY})?-?(?:%s)(?:{_CURRENCY}|[{_SPACE}]?%%)?\)?"
+EITHER_MARK = DRESSED % r"[1-9]\d{0,2}[.,]\d{3}"
+TRAILING_ZEROS = r"^(-?(?:0|[1-9]\d*))(?:\.0+|(\.\d*[1-9])0+)$"
+WORD_NAMES = (("True|TRUE", "true"), ("False|FALSE", "false"), ("-0", "0"))  # spellings, and their level
+_RESPELT = re.compile(TRAILING_ZEROS + r"|^(?:True|TRUE|False|FALSE|-0)$")
 IN_DOUBT = "?"  # as a file's decimal mark: nothing proves one, and 1.234 may well be a thousand and more
 EXACT_FLOATS = 2.0**53
 
@@ -83,7 +84,7 @@ def parse_numbers(strings: pa.Array, decimal: str = "") -> Numbers:
 def _parse_dressed(strings: pa.Array) -> np.ndarray:
     """Parse truth values, currencies, percentages, spaced thousands and accountants' brackets."""
     values = np.where(matches(strings, "true"), 1.0, np.where(matches(strings, "false"), 0.0, np.nan))
-    dressed = matches(strings, _DRESSED % rf"\d+\.?\d*|\.\d+|{_SPACED}(?:\.\d+)?")
+    dressed = matches(strings, DRESSED % rf"\d+\.?\d*|\.\d+|{_SPACED}(?:\.\d+)?")
     dressed &= matches(strings, r"[^()]*|\(.*\)")
     if dressed.any():
         found = select(strings, dressed)
@@ -111,14 +112,14 @@ def _exact_integers(digits: pa.Array, values: np.ndarray) -> Numbers | None:
 def decimal_evidence(strings: pa.Array) -> dict[str, int]:
     """Count, for each decimal mark, the values that can be read with that mark only."""
     telling = select(strings, ~matches(strings, EITHER_MARK))
-    return {mark: int(matches(telling, _DRESSED % form).sum()) for mark, form in _ONLY_WITH.items()}
+    return {mark: int(matches(telling, DRESSED % form).sum()) for mark, form in _ONLY_WITH.items()}
 
 
 def to_plain(strings: pa.Array, decimal: str) -> pa.Array:
     """Rewrite numbers that use `decimal` with a point and no thousands separator. Other text stays as it is."""
     if decimal == "." and not contains(strings, b","):
         return strings
-    fitting = matches(strings, _DRESSED % _ONLY_WITH[decimal])
+    fitting = matches(strings, DRESSED % _ONLY_WITH[decimal])
     if not fitting.any():
         return strings
     plain = pc.replace_substring(strings, "." if decimal == "," else ",", "")
@@ -135,8 +136,8 @@ def level_names(strings: pa.Array) -> pa.Array:
     """Respell tidy strings so that 1, 1.0 and "1" are one level, as are True and "TRUE"."""
     if not contains(strings, b".TF-") or not matches(strings, _RESPELT.pattern).any():
         return strings
-    strings = pc.replace_substring_regex(strings, _TRAILING_ZEROS, r"\1\2")
-    for spellings, name in (("True|TRUE", "true"), ("False|FALSE", "false"), ("-0", "0")):
+    strings = pc.replace_substring_regex(strings, TRAILING_ZEROS, r"\1\2")
+    for spellings, name in WORD_NAMES:
         strings = pc.replace_substring_regex(strings, f"^(?:{spellings})$", name)
     return strings
 

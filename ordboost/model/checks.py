@@ -111,7 +111,7 @@ def _check_trees(forest: Forest, n_features: int) -> None:
 def _check_leaves(forest: Forest, n_outputs: int) -> None:
     shape = (forest.first_leaves[-1], n_outputs)
     require(forest.values.shape == forest.slopes.shape == shape, "its leaves do not match its trees")
-    largest = np.finfo(np.float32).max
+    largest = float(np.finfo(np.float32).max)
     for leaves in (forest.values, forest.slopes, forest.centres):
         require(_within(leaves, -largest, largest), "a leaf is not finite")
     require(_within(forest.covers, 0, largest), "a leaf's cover is negative or not finite")

@@ -1,0 +1,39 @@
+"""Export a model with categoricals and dates, and serve it with onnxruntime. `feed` needs nothing of ordboost."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+
+CONVERSIONS = {
+    "number": lambda cells: pd.to_numeric(cells).to_numpy(np.float64, na_value=np.nan),
+    "integer": lambda cells: cells.astype("Int64").to_numpy(np.int64, na_value=np.iinfo(np.int64).min),
+    "text": lambda cells: cells.astype("string").str.strip().to_numpy(object, na_value=""),
+    "datetime": lambda cells: pd.to_datetime(cells, utc=True).to_numpy("M8[us]").view(np.int64),
+    "duration": lambda cells: pd.to_timedelta(cells).to_numpy("m8[us]").view(np.int64),
+}
+
+
+def feed(session: onnxruntime.InferenceSession, frame: pd.DataFrame) -> dict[str, np.ndarray]:
+    """The graph's inputs from a frame's columns. Dates written as text should be parsed beforehand."""
+    forms = json.loads(session.get_modelmeta().custom_metadata_map["inputs"])
+    return {name: CONVERSIONS[form](frame[name]) for name, form in forms.items()}
+
+
+def main() -> None:
+    from ordboost import OrdBoostClassifier
+
+    flights = pd.read_parquet(Path(__file__).parents[1] / "data" / "flights.parquet")
+    model = OrdBoostClassifier(n_estimators=50).fit(flights, "late")
+    with tempfile.TemporaryDirectory() as folder:
+        model.to_onnx(f"{folder}/flights.onnx")
+        session = onnxruntime.InferenceSession(f"{folder}/flights.onnx")
+    (served,) = session.run(["probabilities"], feed(session, flights.head()))
+    print(pd.DataFrame({"onnxruntime": served[:, 1], "ordboost": model.predict_proba(flights.head())[:, 1]}))
+
+
+if __name__ == "__main__":
+    main()

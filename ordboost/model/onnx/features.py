@@ -1,0 +1,73 @@
+"""The twin of `model.binner` in the graph: from fields to each feature's bin."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from ordboost.features.definitions import Binned, Feature, Key, Level, Statistic, WordStatistic, statistics_by_key
+from ordboost.model.onnx.graph import Graph, Tensor
+from ordboost.model.packing import telling_cells
+
+_OPERATORS = {"+": "Add", "-": "Sub", "*": "Mul", "/": "Div"}
+_POOLERS = {"sum": "ReduceSum", "lowest": "ReduceMin", "highest": "ReduceMax"}
+
+
+def bin_features(graph: Graph, features: Sequence[Feature], fields: Mapping[int, Tensor]) -> Tensor:
+    """uint8 (rows, features)."""
+    by_key = statistics_by_key(features)
+    parts = (part for key in by_key for part in key.parts)
+    numbers = list(dict.fromkeys(item for item in (*features, *parts) if isinstance(item, Binned)))
+    blocks: list[tuple[Sequence[Feature], Tensor]] = []
+    digits: dict[int | Binned, Tensor] = dict(fields.items())
+    if numbers:
+        binned = _bin_numbers(graph, numbers, fields)
+        blocks.append((numbers, binned))
+        in_keys = {part for key in by_key for part in key.parts}
+        digits |= {own: graph.Gather(binned, place, axis=1) for place, own in enumerate(numbers) if own in in_keys}
+    blocks += [(statistics, _look_up(graph, key, statistics, digits)) for key, statistics in by_key.items()]
+    for feature in features:
+        if isinstance(feature, Level):
+            blocks.append(([feature], graph.Unsqueeze(fields[feature.field], [1])))
+        elif isinstance(feature, WordStatistic):
+            blocks.append(([feature], _pool_words(graph, feature, fields[feature.field])))
+    places = {feature: place for place, feature in enumerate(feature for own, _ in blocks for feature in own)}
+    matrix = graph.Concat(*(graph.cast(block, np.uint8) for _, block in blocks), axis=1)
+    return graph.Gather(matrix, [places[feature] for feature in features], axis=1)
+
+
+def _bin_numbers(graph: Graph, numbers: Sequence[Binned], fields: Mapping[int, Tensor]) -> Tensor:
+    """One binary search over all numbers at once, in a table with a row of borders for each."""
+    operands = [[fields[index] for index in number.fields] for number in numbers]
+    values = graph.stack(
+        [
+            graph.node(_OPERATORS[number.operation], *own) if number.operation else own[0]
+            for number, own in zip(numbers, operands, strict=True)
+        ]
+    )
+    n_steps = max(len(number.borders) for number in numbers).bit_length() or 1
+    table = np.full((len(numbers), 1 << n_steps), np.inf)
+    for row, number in zip(table, numbers, strict=True):
+        row[1 : len(number.borders) + 1] = number.borders
+    borders, starts = graph.Identity(table.ravel()), np.arange(len(numbers)) << n_steps
+    passed = graph.Identity(starts)
+    for step in reversed(range(n_steps)):
+        further = graph.Add(passed, 1 << step)
+        passed = graph.Where(graph.Less(graph.Gather(borders, further), values), further, passed)
+    return graph.Where(graph.IsNaN(values), 0, graph.Sub(passed, starts - 1))
+
+
+def _look_up(graph: Graph, key: Key, statistics: Sequence[Statistic], digits: Mapping[int | Binned, Tensor]) -> Tensor:
+    number = digits[key.parts[0]]
+    for part, radix in zip(key.parts[1:], key.radices[1:], strict=True):
+        number = graph.Add(graph.Mul(number, radix), digits[part])
+    places = np.append(telling_cells(statistics), -1)
+    rows = dict(zip(np.append(key.cells, -1)[places].tolist(), range(len(places)), strict=True))
+    table = np.column_stack([statistic.bins[places] for statistic in statistics])
+    return graph.Gather(table, graph.look_up(number, rows, len(places) - 1))
+
+
+def _pool_words(graph: Graph, feature: WordStatistic, ids: Tensor) -> Tensor:
+    scores = graph.cast(graph.Gather(np.append(feature.scores, np.int8(0)), ids), np.int32)
+    pooled = graph.node(_POOLERS[feature.pooling], scores, [1])
+    low, high = 0 if feature.pooling == "highest" else -31, 0 if feature.pooling == "lowest" else 31
+    return graph.Add(graph.Clip(pooled, np.int32(low), np.int32(high)), np.int32(32))
