@@ -7,6 +7,8 @@ from typing import Any
 _HOMES = {
     "OrdBoostClassifier": "ordboost.estimators",
     "OrdBoostRegressor": "ordboost.estimators",
+    "OrdBoostRanker": "ordboost.estimators",
+    "load": "ordboost.estimators",
 }
 __all__ = list(_HOMES)
 

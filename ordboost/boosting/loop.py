@@ -38,6 +38,7 @@ class Run:
     judged_rows: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     best_scores: np.ndarray | None = None  # raw, of the judged rows
     stopped_by: BaseException | None = None  # Ctrl-C, or a lost worker
+    is_stand_in: bool = False  # a pilot, kept because the fit ended before anything better was grown
 
     @property
     def trees_kept(self) -> int:

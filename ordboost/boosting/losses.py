@@ -28,7 +28,7 @@ class Loss:
     @property
     def max_step(self) -> float:
         """A bound on a leaf's Newton step, where a small hessian could send it far past the optimum."""
-        return {state.LOGISTIC: 6.0, state.SOFTMAX: 6.0, state.TWEEDIE: 2.0}.get(self.kind, 1e30)
+        return {"binary": 6.0, "multilabel": 6.0, "softmax": 6.0, "exp": 2.0}.get(self.link, 1e30)
 
     def start(self, targets: np.ndarray, weights: np.ndarray | None, offsets: np.ndarray | None) -> np.ndarray:
         """The best constant score."""
@@ -65,6 +65,10 @@ class Loss:
             return clipped * (errors - clipped / 2)
         return errors**2 / 2
 
+    def mean(self, rows: np.ndarray, targets: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> float:
+        """The loss of some rows of the problem, given their targets, raw scores and weights."""
+        return float(np.average(self.of_rows(targets, scores).mean(axis=1), weights=weights))
+
     def derivatives_for(self, rows: np.ndarray, opens_block: np.ndarray) -> Derivatives:
         """For the kind GIVEN: a function from these rows' targets and raw scores to their gradients and hessians."""
         raise NotImplementedError(f"{self.name} has its derivatives in a kernel")
@@ -90,3 +94,25 @@ def log_loss(n_classes: int) -> Loss:
 
 def squared_error(n_outputs: int = 1) -> Loss:
     return Loss("squared_error", state.SQUARED, "identity", n_outputs)
+
+
+def multilabel_log_loss(n_labels: int) -> Loss:
+    return Loss("log_loss", state.LOGISTIC, "multilabel", n_labels)
+
+
+def absolute_error(n_outputs: int = 1) -> Loss:
+    return Loss("absolute_error", state.QUANTILE, "identity", n_outputs, (0.5,))
+
+
+def huber(delta: float, n_outputs: int = 1) -> Loss:
+    return Loss("huber", state.HUBER, "identity", n_outputs, (delta,))
+
+
+def quantile(levels: tuple[float, ...], n_targets: int = 1) -> Loss:
+    """Several levels of one target, or one level of each target."""
+    link = "sorted" if len(levels) > 1 else "identity"
+    return Loss("quantile", state.QUANTILE, link, len(levels) * n_targets, levels)
+
+
+def tweedie(power: float, n_outputs: int = 1) -> Loss:
+    return Loss({1.0: "poisson", 2.0: "gamma"}.get(power, "tweedie"), state.TWEEDIE, "exp", n_outputs, (power,))

@@ -46,9 +46,9 @@ class Problem:
     def units(self) -> Units:
         targets, weights = self.targets[: self.n_learning], self._learning(self.weights)
         bias = self.loss.start(targets, weights, self._learning(self.offsets))
-        if self.loss.kind in (state.LOGISTIC, state.SOFTMAX, state.GIVEN):
+        if self.loss.kind in (state.LOGISTIC, state.SOFTMAX):
             return Units(bias, np.zeros_like(bias), np.ones_like(bias))
-        if self.loss.link == "exp":
+        if self.loss.link == "exp" or self.loss.kind == state.GIVEN:
             return Units(bias, bias, np.ones_like(bias))
         errors = targets - bias - (0 if self.offsets is None else self.offsets[: self.n_learning])
         largest = np.maximum(np.abs(errors).max(axis=0), 1e-300)  # so that squaring cannot overflow
@@ -71,13 +71,13 @@ class Problem:
         return (self.units.bias - self.units.centre + offsets) / self.units.scale
 
     def mean_loss(self, rows: np.ndarray, raw_scores: np.ndarray) -> float:
-        losses = self.loss.of_rows(self.targets.take(rows, axis=0), raw_scores).mean(axis=1)
-        return float(np.average(losses, weights=None if self.weights is None else self.weights[rows]))
+        weights = None if self.weights is None else self.weights[rows]
+        return self.loss.mean(rows, self.targets.take(rows, axis=0), raw_scores, weights)
 
     @cached_property
     def signal(self) -> Signal:
         weights = np.ones(len(self), np.float32) if self.weights is None else self.weights
-        if self.loss.kind == state.SOFTMAX:
+        if self.loss.link == "softmax":
             shares = self._class_shares()
         elif self.loss.kind == state.LOGISTIC:
             shares = self.targets[:, :MAX_STATISTIC_TARGETS]

@@ -30,6 +30,8 @@ class Model:
     classes: np.ndarray | None = None
     offset_column: str | None = None  # added to the raw score
     info: dict[str, Any] = field(default_factory=dict)  # plain JSON: the parameters, what was chosen, the scores
+    spread: "Model | None" = None  # for intervals: predicts the size of this model's errors
+    conformal_scores: np.ndarray | None = None  # float64, increasing: held-out errors, each divided by its spread
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles carry the file format, so they too outlast this release."""

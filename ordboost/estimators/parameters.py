@@ -1,0 +1,134 @@
+"""The values that each parameter may take, and their form in a model file."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from itertools import pairwise
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Allowed:
+    words: str
+    accepts: Callable[[Any], bool]
+
+    def __or__(self, other: "Allowed") -> "Allowed":
+        return Allowed(f"{self.words} or {other.words}", lambda value: self.accepts(value) or other.accepts(value))
+
+
+def one_of(*names: str) -> Allowed:
+    return Allowed(", ".join(map(repr, names)), lambda value: isinstance(value, str) and value in names)
+
+
+def whole(low: int, high: int) -> Allowed:
+    return Allowed(
+        f"a whole number from {low:,} to {high:,}",
+        lambda value: isinstance(value, Integral) and not isinstance(value, bool) and low <= int(value) <= high,
+    )
+
+
+def number(low: float, high: float, ends: str = "[]") -> Allowed:
+    def accepts(value: Any) -> bool:
+        if not isinstance(value, Real) or isinstance(value, bool):
+            return False
+        return low < value < high or (value == low and ends[0] == "[") or (value == high and ends[1] == "]")  # type: ignore[operator]
+
+    return Allowed(f"a number in {ends[0]}{low:g}, {high:g}{ends[1]}", accepts)
+
+
+def _is_list(value: Any, of: Allowed) -> bool:
+    is_sequence = isinstance(value, list | tuple) or (isinstance(value, np.ndarray) and value.ndim == 1)
+    return is_sequence and len(value) > 0 and all(map(of.accepts, value))
+
+
+def _is_mapping(value: Any, to: Allowed) -> bool:
+    return isinstance(value, Mapping) and all(map(to.accepts, value.values()))
+
+
+NONE = Allowed("None", lambda value: value is None)
+FLAG = Allowed("True, False", lambda value: isinstance(value, bool | np.bool_))
+FUNCTION = Allowed("a function", callable)
+_TEXT = Allowed("a name", lambda value: isinstance(value, str))
+_COLUMN = Allowed("a column's name", (_TEXT | whole(0, 2**31)).accepts)
+_LEVEL, _SIGN, _PENALTY = number(0, 1, "()"), whole(-1, 1), number(0, 1e30)
+_LEVELS = Allowed(
+    "a rising list of up to 99 such numbers",
+    lambda value: _is_list(value, _LEVEL) and len(value) < 100 and all(a < b for a, b in pairwise(value)),
+)
+_SIGNS = Allowed(
+    "a dict from columns to -1, 0 or 1, a list of those with one for each column",
+    lambda value: _is_mapping(value, _SIGN) or _is_list(value, _SIGN),
+)
+_METRICS = Allowed("a list of those", lambda value: _is_list(value, _TEXT | FUNCTION))
+_KINDS = Allowed("a dict from columns to kinds", lambda value: _is_mapping(value, _TEXT))
+_CLASS_WEIGHTS = Allowed("a dict from classes to weights", lambda value: _is_mapping(value, _PENALTY))
+_GENERATOR = Allowed("a RandomState", lambda value: isinstance(value, np.random.RandomState))
+
+ALLOWED = {
+    "effort": one_of("fast", "balanced", "best"),
+    "boosting": one_of("ordered", "plain"),
+    "n_estimators": whole(1, 1_000_000) | NONE,
+    "learning_rate": number(0, 1, "(]") | NONE,
+    "max_depth": whole(1, 12) | NONE,
+    "n_members": whole(1, 64) | NONE,
+    "linear_leaves": FLAG | NONE,
+    "warm_start": FLAG,
+    "reg_lambda": _PENALTY | NONE,
+    "reg_alpha": _PENALTY,
+    "min_split_gain": _PENALTY,
+    "subsample": number(0, 1, "(]") | NONE,
+    "colsample": number(0, 1, "(]") | NONE,
+    "max_bins": whole(2, 255) | NONE,
+    "monotone_constraints": _SIGNS | NONE,
+    "quantiles": _LEVEL | _LEVELS | NONE,
+    "huber_delta": number(0, math.inf, "()") | NONE,
+    "tweedie_power": number(1, 2) | NONE,
+    "intervals": FLAG,
+    "eval_metric": _TEXT | FUNCTION | _METRICS | NONE,
+    "early_stopping_rounds": whole(1, 1_000_000) | NONE,
+    "class_weight": one_of("balanced") | _CLASS_WEIGHTS | NONE,
+    "column_types": _KINDS | NONE,
+    "time_column": _COLUMN | NONE,
+    "group_column": _COLUMN | NONE,
+    "offset_column": _COLUMN | NONE,
+    "time_limit": number(0, math.inf, "()") | NONE,
+    "n_jobs": whole(1, 65_536) | whole(-65_536, -1) | NONE,
+    "random_state": whole(0, 2**63 - 1) | _GENERATOR | NONE,
+    "verbose": FLAG | whole(0, 100),
+}
+_ONLY_WITH_LOSS = {"quantiles": "quantile", "huber_delta": "huber", "tweedie_power": "tweedie"}
+
+
+def check_parameters(params: Mapping[str, Any], losses: Allowed) -> None:
+    for name, allowed in (ALLOWED | {"loss": losses}).items():
+        if name in params and not allowed.accepts(params[name]):
+            raise ValueError(f"{name} must be {allowed.words}; got {params[name]!r}.")
+    for name, loss in _ONLY_WITH_LOSS.items():
+        if params.get(name) is not None and params["loss"] != loss:
+            raise ValueError(f"{name} has no meaning for the loss {params['loss']!r}. Set loss={loss!r}.")
+
+
+def to_plain(value: Any) -> Any:
+    """A value as JSON can hold it. Of a function only its name is kept, which a later fit refuses."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        if all(isinstance(key, str) for key in value):
+            return {str(key): to_plain(own) for key, own in value.items()}
+        return {"pairs": to_plain(list(value.items()))}
+    if isinstance(value, list | tuple):
+        return [to_plain(own) for own in value]
+    if isinstance(value, float):
+        return value if math.isfinite(value) else None
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, np.random.RandomState):
+        return None
+    return f"<function {getattr(value, '__name__', type(value).__name__)}>" if callable(value) else str(value)
+
+
+def from_plain(value: Any) -> Any:
+    return dict(value["pairs"]) if isinstance(value, dict) and isinstance(value.get("pairs"), list) else value
