@@ -70,3 +70,12 @@ def field_gains(run: Run, n_fields: int) -> np.ndarray:
         for field in fields:
             totals[field] += by_candidate[candidate] / len(fields)
     return totals
+
+
+def ingredient_uses(run: Run) -> np.ndarray:
+    """How many splits each ingredient got."""
+    sizes = [len(ingredient.splits) for ingredient in run.members[0].ingredients]
+    levels = np.arange(run.settings.max_depth) < stacked(run, "depths")[:, None]
+    return np.bincount(
+        np.repeat(np.arange(len(sizes)), sizes)[stacked(run, "splits")[levels][:, 0]], minlength=len(sizes)
+    )

@@ -1,53 +1,129 @@
 """Settings chosen from the size of the data, and from how a pilot fit went."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ordboost.boosting.loop import Run
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request, Settings
+from ordboost.kernels.state import GROUP
 from ordboost.tune import T
+
+
+@dataclass(frozen=True)
+class Effort:
+    trees: int  # in all members together, which bounds the time to fit and to predict
+    members: int  # at most
+    rates: tuple[float, float]  # the lowest and highest learning rate
+    pilot_rows: int
+    pilot_trees: int
+    pilot_rate: float
+    generations: int  # how often combinations are proposed
+    combinations: int  # admitted each time, at most
+
+
+EFFORTS = {
+    "fast": Effort(500, 2, (0.08, 0.3), 15_000, 40, 0.4, 1, 10),
+    "balanced": Effort(2400, 8, (0.03, 0.2), 60_000, 100, 0.3, 2, 16),
+    "best": Effort(16_000, 16, (0.015, 0.1), 200_000, 200, 0.2, 3, 20),
+}
+_SETTLED = 0.8  # a pilot whose best tree came later than this share of its trees had more to learn
+_LONGEST = 150.0  # trees x rate, for a pilot that did not settle
+
+
+def effort_of(request: Request) -> Effort:
+    return replace(EFFORTS[request.effort], **T("effort", {}))
 
 
 def max_bins(request: Request, n_rows: int, n_columns: int) -> int:
     return request.max_bins or T("bins", 32 if n_rows < 2000 else 64 if n_rows < 10_000 else 128)
 
 
-def pilot_settings(request: Request, problem: Problem, n_columns: int) -> Settings:
+def _subsample(n_rows: int) -> float:
+    return T("sub", float(np.clip(0.6 * np.sqrt(30_000 / n_rows), 0.15, 0.6)))
+
+
+def _columns_drawn(n_columns: int) -> int:
+    return GROUP * max(1, round(T("colk", 3.3) * np.sqrt(n_columns) / GROUP))
+
+
+def pilot_settings(request: Request, problem: Problem, n_rows: int, n_columns: int) -> Settings:
+    effort = effort_of(request)
+    pilot_rows = min(problem.n_learning, effort.pilot_rows)
+    n_trees = effort.pilot_trees
+    if request.n_estimators is not None:  # a short fit gets a short pilot
+        share = request.n_estimators * (request.n_members or 1) * n_rows / pilot_rows / 100
+        n_trees = int(min(n_trees, max(share, 200_000 / pilot_rows, 16)))
     return Settings(
-        n_estimators=T("p_trees", 150),
+        n_estimators=n_trees,
         patience=16,
-        learning_rate=T("p_lr", 0.25),
+        learning_rate=effort.pilot_rate,
         max_depth=T("p_depth", 5),
-        n_members=T("p_members", 1),
+        n_members=min(effort.members, 4 if pilot_rows < 4000 else 2 if pilot_rows < 40_000 else 1),
         ordered=request.boosting == "ordered",
-        subsample=0.5,
-        colsample=0.6,
-        boldness=T("bold", 0.5),
-        linear_leaves=T("linear", True),
+        linear_leaves=request.linear_leaves is not False and not problem.loss.searches_line,
+        reg_lambda=T("p_l2", 2.0),
+        subsample=0.7 * _subsample(pilot_rows),
+        columns_drawn=_columns_drawn(n_columns),
+        focused=True,
+        boldness=0.75,
     )
 
 
 def final_settings(request: Request, problem: Problem, n_rows: int, n_columns: int, pilot: Run | None) -> Settings:
     """`n_rows` counts all learning rows. On a cluster, `problem` holds only a sample of them."""
-    rate = request.learning_rate or T("lr", 0.07)
+    effort = effort_of(request)
+    length, noise = _length_and_noise(pilot, n_rows)
+    n_members = request.n_members or _members(request, effort, length, n_rows)
+    n_trees = (
+        request.n_estimators or effort.trees // min(n_members, effort.members)
+        if request.n_members is None
+        else request.n_estimators or effort.trees // _members(request, effort, length, n_rows)
+    )
+    rate = request.learning_rate or T("lr", float(np.clip(length / n_trees, *effort.rates)))
+    if request.learning_rate is None and not request.stops_early:
+        rate = float(np.clip(length / n_trees, 0.002, 0.3))
+    deep = length >= _LONGEST / 2 and n_rows >= 10_000
     chosen = Settings(
-        n_estimators=T("trees", 1500),
-        patience=int(T("patience", 3) / rate) if request.stops_early else None,
+        n_estimators=n_trees if request.n_estimators or length >= _LONGEST else max(n_trees, int(3 * length / rate)),
+        patience=int(max(T("patience", 2) / rate, length / rate / 8)) if request.stops_early else None,
         learning_rate=rate,
-        max_depth=T("depth", 6),
-        n_members=T("members", 4),
+        max_depth=T("depth", 8 if deep else 6),
+        n_members=n_members,
         ordered=request.boosting == "ordered",
         linear_leaves=T("linear", True) and not problem.loss.searches_line,
-        reg_lambda=T("l2", 3.0),
-        subsample=T("sub", 0.5),
-        colsample=T("col", 0.5),
-        focused=T("focus", True) and request.colsample is None,
-        boldness=T("bold", 0.5),
-        jitter=T("jitter", 0.2),
-        overshoot=T("over", 1.15),
+        reg_lambda=T("l2", float(np.clip(T("l2k", 4) * noise, 0.1, 3))),
+        subsample=_subsample(n_rows),
+        columns_drawn=_columns_drawn(n_columns),
+        focused=T("focus", True),
+        boldness=T("bold", 1.0 if deep else 0.5),
+        jitter=T("jitter", 0.5),
+        overshoot=T("over", 1.2),
     )
-    names = ("n_estimators", "learning_rate", "max_depth", "n_members", "linear_leaves", "reg_lambda", "reg_alpha")
-    asked = {name: getattr(request, name) for name in (*names, "min_split_gain", "subsample", "colsample")}
+    names = ("max_depth", "linear_leaves", "reg_lambda", "reg_alpha", "min_split_gain", "subsample")
+    asked = {name: getattr(request, name) for name in names if getattr(request, name) is not None}
+    if request.colsample is not None:
+        asked |= {"columns_drawn": max(1, round(request.colsample * n_columns)), "focused": False}
     if request.early_stopping_rounds is not None:
         asked |= {"patience": request.early_stopping_rounds, "overshoot": 1.0}
-    return replace(chosen, **{name: value for name, value in asked.items() if value is not None})
+    return replace(chosen, **asked)
+
+
+def _length_and_noise(pilot: Run | None, n_rows: int) -> tuple[float, float]:
+    """How long a fit should run, as trees x rate, and the share of the loss that it cannot remove."""
+    if pilot is None or not pilot.losses or not pilot.losses[0] > 0:
+        return 6.0, 0.5
+    noise = pilot.best_loss / pilot.losses[0]
+    if pilot.best_trees > _SETTLED * pilot.settings.n_estimators:
+        return _LONGEST, noise
+    more_rows = np.sqrt(n_rows / len(pilot.members[0].order.rows))
+    return min(T("lenk", 1.5) * max(pilot.best_trees, 8) * pilot.settings.learning_rate * more_rows, _LONGEST), noise
+
+
+def _members(request: Request, effort: Effort, length: float, n_rows: int) -> int:
+    """As many as the trees allow at a moderate rate: an even number, for two threads, and fewer on many rows."""
+    each = request.n_estimators or length / np.sqrt(effort.rates[0] * effort.rates[1]) * T("memk", 1.5)
+    by_rows = max(1, effort.members * 100_000 // n_rows)
+    most = effort.members if request.stops_early else effort.members // 2
+    return T("members", max(1, min(most, by_rows, max(2, int(effort.trees / each) // 2 * 2))))

@@ -55,7 +55,7 @@ class Planner:
 
     def __post_init__(self) -> None:
         n_columns = len(self.candidates.n_bins)
-        self.n_drawn = min(n_columns, max(1, round(self.settings.colsample * n_columns)))
+        self.n_drawn = min(n_columns, self.settings.columns_drawn)
         self.n_groups = -(-self.n_drawn // GROUP)
         self.uses = np.zeros(n_columns)  # recent splits on each column
 

@@ -1,51 +1,135 @@
-"""Propose codes, combinations and numeric crosses, and keep those that foretell a pilot model's residuals.
+"""Propose codes, combinations and numeric crosses that foretell a pilot model's residuals.
 
-The evidence is held out: a row's residual is foretold from earlier rows of its level only.
+The evidence is held out: a row's residual is foretold from earlier blocks of its level only.
 """
 
 import itertools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable
+from typing import TypeVar
 
 import numpy as np
 
+from ordboost.boosting.assembly import field_gains
+from ordboost.boosting.loop import Run
 from ordboost.boosting.member import Member
 from ordboost.features.bins import find_borders, to_bins
-from ordboost.features.definitions import OPERATIONS, Binned, Part, operate
+from ordboost.features.definitions import OPERATIONS, Part, operate
 from ordboost.features.ingredients import Fixed, dense_codes
 from ordboost.features.table import Table
 from ordboost.kernels.statistics import foresight
+from ordboost.threads import run_all
 from ordboost.tune import T
 
 Parts = tuple[Part, ...]
 Cross = tuple[str, int, int]
+Proposal = TypeVar("Proposal", bound=Hashable)
+
 _MAX_PARTS = 4
 _MAX_OUTPUTS = 8
+_FEW_LEVELS = 8  # thresholds alone can tell this many values apart
 
 
-@dataclass
 class Screen:
-    table: Table
-    rows: np.ndarray
-    residuals: np.ndarray  # float32 (rows, 1 + outputs): the hessian, then the gradients
-    opens_block: np.ndarray
-    importances: np.ndarray  # of the fields
+    """Each proposal is made once. Thresholds are in standard errors."""
 
-    @classmethod
-    def of(cls, table: Table, member: Member, importances: np.ndarray) -> "Screen":
+    def __init__(self, table: Table, n_threads: int) -> None:
+        self.table, self.about, self.n_threads = table, table.schema.fields, n_threads
+        self._digits: dict[Part, np.ndarray] = {}
+        self._proposed: set[frozenset[Part]] = set()
+
+    def look_at(self, run: Run) -> None:
+        """Take the residuals and the fields' importances from this run. All runs must share their orders."""
+        member = run.members[0]
+        assert isinstance(member, Member)
         gradients, hessians = member.residuals()
         largest = np.argsort(-np.abs(gradients[:5000]).sum(axis=0), kind="stable")[:_MAX_OUTPUTS]
         gradients = gradients[:, largest] - gradients[:, largest].mean(axis=0)
-        residuals = np.ascontiguousarray(np.column_stack([hessians.mean(axis=1) / hessians.mean(), gradients]))
-        n_training = member.order.n_training
-        return cls(table, member.order.rows[:n_training], residuals, member.order.opens_block[:n_training], importances)
+        weights = hessians.mean(axis=1) / (hessians.mean() + 1e-30)
+        self._residuals = np.ascontiguousarray(np.column_stack([weights, gradients]), np.float32)
+        self._rows = member.order.rows[: len(gradients)]
+        self._opens_block = member.order.opens_block[: len(gradients)]
+        self._gains = field_gains(run, len(self.about))
 
-    def __post_init__(self) -> None:
-        self._digits: dict[Part, np.ndarray] = {}
+    def crosses(self, most: int) -> list[Cross]:
+        """Sums, differences, products and ratios of the leading numbers."""
+        fine = [
+            index
+            for index in self._ranked("number")
+            if isinstance(own := self.table.fields[index], Fixed) and own.splits[0].n_bins > _FEW_LEVELS
+        ]
+        numbers = {index: self.table.numbers(index).take(self._rows) for index in sorted(fine[: T("n_numbers", 6)])}
 
-    def _evidence(self, codes: np.ndarray, n_levels: int) -> float:
-        sums = np.zeros((n_levels, self.residuals.shape[1]))
-        return foresight(codes.astype(np.int32), self.residuals, self.opens_block, T("screen_strength", 5.0), sums)
+        def evidence(cross: Cross) -> float:
+            values = operate(cross[0], (numbers[cross[1]], numbers[cross[2]]))
+            borders = find_borders(values[:1000], min(T("cross_bins", 64), 4 + len(values) // 100))
+            return self._evidence(to_bins(values, borders), len(borders) + 2)
+
+        crosses = [(operation, *pair) for pair in itertools.combinations(numbers, 2) for operation in OPERATIONS]
+        return list(self._passing(crosses, evidence, T("z_cross", 2.5)))[:most]
+
+    def codes(self) -> list[Parts]:
+        """Whole-number columns that behave as codes."""
+        doubtful = [i for i in self._ranked("code") if self.about[i].tentative and self.about[i].n_levels > _FEW_LEVELS]
+        passing = self._passing([(index,) for index in doubtful[:200]], self._key_evidence, T("z_code", 2.0))
+        return self._new(passing, len(passing))
+
+    def combinations(self, most: int) -> list[Parts]:
+        """Pairs among the leading parts, then the best of them extended by one part at a time."""
+        parts = self._leading_parts()
+        found: dict[Parts, float] = {}
+        keys: list[Parts] = list(itertools.combinations(parts, 2))
+        for _ in range(2, T("max_parts", _MAX_PARTS) + 1):
+            passing = self._passing(keys, self._key_evidence, T("z", 3.0))
+            found |= passing
+            bases = itertools.islice(passing, T("beam", 3))
+            keys = [
+                tuple(p for p in parts if p in base or p is more)
+                for base in bases
+                for more in parts
+                if more not in base
+            ]
+        return self._new(sorted(found, key=lambda key: -found[key]), most)
+
+    def _new(self, keys: Iterable[Parts], most: int) -> list[Parts]:
+        fresh = [key for key in keys if frozenset(key) not in self._proposed][:most]
+        self._proposed.update(map(frozenset, fresh))
+        return fresh
+
+    def _leading_parts(self) -> list[Part]:
+        """Codes, then coarse bins of numbers. A doubtful code needs few levels, or evidence of its own."""
+        n_codes = T("n_parts", 10)
+        codes = [
+            index
+            for index in self._ranked("code")
+            if not self.about[index].tentative
+            or frozenset([index]) in self._proposed
+            or self.about[index].n_levels <= T("tent", 8)
+        ][:n_codes]
+        coded = {self.about[index].column for index in codes if self.about[index].part == "level"}
+        numbers = [index for index in self._ranked("number") if self.about[index].column not in coded]
+        return [*codes, *(self.table.coarse(index, T("coarse", 8)) for index in numbers[: T("num_parts", 5)])]
+
+    def _ranked(self, form: str) -> list[int]:
+        """The usable fields of one form, most important first. A code counts with its whole column."""
+        by_column = np.bincount([field.column for field in self.about], self._gains)
+        gains = {
+            index: by_column[field.column] if form == "code" else self._gains[index]
+            for index, field in enumerate(self.about)
+            if field.form == form
+            and self.table.fields[index] is not None
+            and field.column not in self.table.constrained
+        }
+        return sorted((index for index in gains if form == "code" or gains[index] > 0), key=lambda index: -gains[index])
+
+    def _passing(
+        self, proposals: list[Proposal], evidence: Callable[[Proposal], float], threshold: float
+    ) -> dict[Proposal, float]:
+        """Those whose evidence passes the threshold, strongest first."""
+        proposals = list(dict.fromkeys(proposals))
+        scores = run_all(evidence, proposals, self.n_threads if len(self._rows) > 20_000 else 1)
+        ranked = sorted(zip(proposals, scores, strict=True), key=lambda pair: -pair[1])
+        return {proposal: score for proposal, score in ranked if score > threshold}
 
     def _key_evidence(self, parts: Parts) -> float:
         radices = tuple(map(self.table.radix, parts))
@@ -53,70 +137,10 @@ class Screen:
             return 0.0
         for part in parts:
             if part not in self._digits:
-                self._digits[part] = self.table.digits(part).take(self.rows)
+                self._digits[part] = self.table.digits(part).take(self._rows)
         codes, cells = dense_codes([self._digits[part] for part in parts], radices)
         return self._evidence(codes, len(cells))
 
-    def _ranked(self, form: str) -> list[int]:
-        """The usable fields of one form, those of the most important columns first."""
-        fields = self.table.schema.fields
-        by_column = np.bincount([field.column for field in fields], self.importances)
-        usable = [
-            index
-            for index, field in enumerate(fields)
-            if field.form == form
-            and self.table.fields[index] is not None
-            and field.column not in self.table.constrained
-        ]
-        return sorted(usable, key=lambda i: -(by_column[fields[i].column] if form == "code" else self.importances[i]))
-
-    def codes(self, threshold: float) -> dict[Parts, float]:
-        """Whole-number columns that behave as codes."""
-        fields = self.table.schema.fields
-        doubtful = [index for index in self._ranked("code") if fields[index].tentative and fields[index].n_levels > 8]
-        scores: dict[Parts, float] = {(index,): self._key_evidence((index,)) for index in doubtful[:200]}
-        return {parts: score for parts, score in scores.items() if score > threshold}
-
-    def combinations(self, codes: set[int], n_parts: int, beam: int, threshold: float) -> dict[Parts, float]:
-        """Pairs among the leading parts, then the best extended by one more part at a time."""
-        fields = self.table.schema.fields
-        parts: list[Part] = [i for i in self._ranked("code") if not fields[i].tentative or i in codes][:n_parts]
-        coded = {fields[index].column for index in parts if isinstance(index, int)}
-        numbers = [i for i in self._ranked("number") if fields[i].column not in coded and self.importances[i] > 0]
-        parts += [self.table.coarse(index, T("coarse", 8)) for index in numbers[: T("num_parts", n_parts // 2)]]
-        found: dict[tuple[int, ...], float] = {}
-        proposed = set(itertools.combinations(range(len(parts)), 2))
-        for _ in range(2, T("max_parts", _MAX_PARTS) + 1):
-            scores = {
-                places: self._key_evidence(tuple(parts[place] for place in places))
-                for places in sorted(proposed)
-                if T("num_only", True) or isinstance(parts[places[0]], int)
-            }
-            passed = [places for places in sorted(scores, key=lambda key: -scores[key]) if scores[places] > threshold]
-            found |= {places: scores[places] for places in passed}
-            proposed = {
-                tuple(sorted((*places, place)))
-                for places in passed[:beam]
-                for place in range(len(parts))
-                if place not in places
-            }
-        return {tuple(parts[place] for place in places): score for places, score in found.items()}
-
-    def crosses(self, n_numbers: int, threshold: float) -> dict[Cross, float]:
-        """Sums, differences, products and ratios of the leading numbers."""
-        fine = [
-            index
-            for index in self._ranked("number")
-            if isinstance(own := self.table.fields[index], Fixed)
-            and isinstance(own.feature, Binned)
-            and own.feature.n_bins > 8
-            and self.importances[index] > 0
-        ]
-        numbers = {index: self.table.numbers(index).take(self.rows) for index in sorted(fine[:n_numbers])}
-        found = {}
-        for left, right in itertools.combinations(numbers, 2):
-            for operation in T("ops", OPERATIONS):
-                values = operate(operation, (numbers[left], numbers[right]))
-                borders = find_borders(values[:1000], min(T("cross_bins", 64), 4 + len(values) // 100))
-                found[operation, left, right] = self._evidence(to_bins(values, borders), len(borders) + 2)
-        return {cross: score for cross, score in found.items() if score > threshold}
+    def _evidence(self, codes: np.ndarray, n_levels: int) -> float:
+        sums = np.zeros((n_levels, self._residuals.shape[1]))
+        return foresight(codes.astype(np.int32), self._residuals, self._opens_block, T("screen_strength", 5.0), sums)

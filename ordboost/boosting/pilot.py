@@ -1,63 +1,84 @@
-"""Quick, coarse fits that find out which features and settings suit the data."""
+"""Quick, coarse fits that find out which derived features the data supports."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from ordboost.boosting.assembly import field_gains
+from ordboost.boosting import automatic
+from ordboost.boosting.assembly import ingredient_uses
 from ordboost.boosting.folds import member_orders
 from ordboost.boosting.interactions import Screen
 from ordboost.boosting.loop import Control, Run, boost, start_members
-from ordboost.boosting.member import Member
 from ordboost.boosting.problem import Problem
-from ordboost.boosting.settings import Settings
+from ordboost.boosting.settings import Request
 from ordboost.features.ingredients import Ingredient
 from ordboost.features.table import Table
 from ordboost.tune import T
 
-PILOT_ROWS = 100_000
+NOTES = []
 
 
 @dataclass
-class Findings:
+class Pilot:
+    """Proposals are tried a batch at a time on the same folds. A batch stays if the held-out loss falls."""
+
     ingredients: list[Ingredient]
-    run: Run | None = None
-    notes: str = ""
+    run: Run
+    fly: Callable[[list[Ingredient]], Run]
+
+    def try_out(self, proposed: list[Ingredient]) -> bool:
+        if not proposed or self.run.stopped_by:
+            return False
+        trial = self.fly(self.ingredients + proposed)
+        if trial.stopped_by:
+            self.run.stopped_by = trial.stopped_by
+        NOTES.append(f"{type(proposed[0]).__name__[0]}{len(proposed)}:{trial.best_loss / self.run.best_loss - 1:+.1%}")
+        if trial.stopped_by or not trial.best_loss < self.run.best_loss * T("keep", 1.0):
+            return False
+        uses = ingredient_uses(trial)
+        least = T("least", 0.25) * uses.mean()
+        self.ingredients += [own for own, used in zip(proposed, uses[-len(proposed) :], strict=True) if used > least]
+        self.run = trial
+        return True
 
 
 def scout(
-    table: Table,
-    problem: Problem,
-    base: list[Ingredient],
-    settings: Settings,
-    control: Control,
-    rng: np.random.Generator,
-) -> Findings:
-    rows = None
-    if problem.n_learning > PILOT_ROWS:
-        rows = np.sort(rng.choice(problem.n_learning, PILOT_ROWS, replace=False))
-    orders = member_orders(problem, settings.n_members, True, rng, rows)
+    table: Table, problem: Problem, n_rows: int, request: Request, control: Control, rng: np.random.Generator
+) -> tuple[list[Ingredient], Run | None]:
+    """Return the ingredients of the real fit, and the best pilot run, if the table is large enough for one."""
+    ingredients, effort = table.base_ingredients(problem.signal), automatic.effort_of(request)
+    if not ingredients or problem.n_learning < 50:
+        return ingredients, None
+    rows = _pilot_rows(problem, effort.pilot_rows, rng)
     seed = int(rng.integers(1 << 30))
+    orders = member_orders(problem, automatic.pilot_settings(request, problem, n_rows, 1).n_members, True, rng, rows)
 
-    def fly(ingredients: list[Ingredient]) -> Run:
-        return boost(start_members(problem, ingredients, orders, settings, seed, control.n_threads), settings, control)
+    def fly(trial: list[Ingredient]) -> Run:
+        settings = automatic.pilot_settings(request, problem, n_rows, sum(len(own.splits) for own in trial))
+        return boost(start_members(problem, trial, orders, settings, seed, control.n_threads), settings, control)
 
-    first = fly(base)
-    assert isinstance(first.members[0], Member)
-    screen = Screen.of(table, first.members[0], field_gains(first, len(table.fields)))
-    codes = screen.codes(T("z_code", 2.0))
-    combinations = screen.combinations({parts[0] for parts in codes}, T("n_parts", 10), T("beam", 3), T("z", 3.0))
-    crosses = screen.crosses(T("n_numbers", 6), T("z_cross", 2.5))
-    best = lambda scores, n: sorted(scores, key=lambda key: -scores[key])[:n]
-    extra = [table.statistics(parts, problem.signal) for parts in [*codes, *best(combinations, T("n_comb", 16))]]
-    extra += [table.cross(*cross) for cross in best(crosses, T("n_cross", 8))]
-    notes = (
-        f"p{first.best_trees} r{first.best_loss / first.losses[0]:.2f} c{len(codes)}/{len(combinations)}/{len(crosses)}"
-    )
-    if not extra or T("no_extra", False):
-        return Findings(base, first, notes)
-    second = fly(base + extra)
-    notes += f" {second.best_loss / first.best_loss - 1:+.1%}"
-    if second.best_loss > first.best_loss * T("keep", 1.0):
-        return Findings(base, first, notes)
-    return Findings(base + extra, second, notes)
+    NOTES.clear()
+    pilot = Pilot(ingredients, fly(ingredients), fly)
+    if not pilot.run.losses or pilot.run.stopped_by:
+        return ingredients, pilot.run
+    screen = Screen(table, control.n_threads)
+    screen.look_at(pilot.run)
+    pilot.try_out([table.cross(*cross) for cross in screen.crosses(T("n_cross", 8))])
+    for _ in range(effort.generations):
+        screen.look_at(pilot.run)
+        keys = [*screen.codes(), *screen.combinations(effort.combinations)]
+        if not pilot.try_out([table.statistics(parts, problem.signal) for parts in keys]):
+            break
+    NOTES.append(f"p{pilot.run.best_trees} r{pilot.run.best_loss / pilot.run.losses[0]:.2f}")
+    return pilot.ingredients, pilot.run
+
+
+def _pilot_rows(problem: Problem, size: int, rng: np.random.Generator) -> np.ndarray | None:
+    """Some of a large table's rows. Groups stay whole."""
+    if problem.n_learning <= size:
+        return None
+    if problem.groups is None:
+        return np.sort(rng.choice(problem.n_learning, size, replace=False))
+    groups = problem.groups[: problem.n_learning]
+    return np.sort(np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")[:size])

@@ -43,7 +43,7 @@ class Settings:
     reg_alpha: float = 0.0
     min_split_gain: float = 0.0
     subsample: float = 1.0
-    colsample: float = 1.0
+    columns_drawn: int = 1 << 30  # for each tree, at most
     focused: bool = False  # draw the columns that have paid more often than the rest
     boldness: float = 0.0  # see `kernels.state.Search`
     jitter: float = 0.0

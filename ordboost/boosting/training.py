@@ -9,7 +9,7 @@ from ordboost.boosting import automatic
 from ordboost.boosting.assembly import assemble
 from ordboost.boosting.folds import member_orders
 from ordboost.boosting.loop import Control, Run, boost, start_members
-from ordboost.boosting.pilot import scout
+from ordboost.boosting.pilot import NOTES, scout
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request, Settings
 from ordboost.features.ingredients import Ingredient
@@ -46,16 +46,9 @@ def prepare(
     table: Table, problem: Problem, n_rows: int, request: Request, control: Control, rng: np.random.Generator
 ) -> tuple[list[Ingredient], Settings, str]:
     """Choose the ingredients and settings for `n_rows` learning rows: those of `table`, or those it is a sample of."""
-    ingredients = table.base_ingredients(problem.signal)
-    pilot, notes = None, ""
-    if ingredients and problem.n_learning >= 200 and request.stops_early:
-        quiet = Control(control.n_threads, control.deadline)
-        found = scout(
-            table, problem, ingredients, automatic.pilot_settings(request, problem, len(ingredients)), quiet, rng
-        )
-        ingredients, pilot, notes = found.ingredients, found.run, found.notes
+    ingredients, pilot = scout(table, problem, n_rows, request, Control(control.n_threads, control.deadline), rng)
     settings = automatic.final_settings(request, problem, n_rows, sum(len(own.splits) for own in ingredients), pilot)
-    return ingredients, settings, notes
+    return ingredients, settings, " ".join(NOTES)
 
 
 def finished_model(table: Table, problem: Problem, run: Run) -> Model:
