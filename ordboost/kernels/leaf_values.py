@@ -1,5 +1,7 @@
 """From leaf sums to leaf values: Newton steps, line search, and monotone constraints."""
 
+import math
+
 import numpy as np
 
 from ordboost.kernels.jit import inlined, routine
@@ -56,7 +58,7 @@ def search_line(leaves: Leaves, size: int, sloped: bool, trial: int, last: bool)
             near_pull = max(brackets[_NEAR_PULL, at], 1e-30)
             scale = near + (far - near) * near_pull / (near_pull - brackets[_FAR_PULL, at])
         else:
-            scale = np.sqrt(near * far) if near else far / 8
+            scale = math.sqrt(near * far) if near else far / 8
         brackets[_TRIED, at] = scale
         leaves.values[at] *= scale / tried
         leaves.slopes[at] *= scale / tried
