@@ -1,0 +1,74 @@
+"""The arguments and options that several commands share."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+TABLE = click.Path(exists=True, path_type=Path)
+MODEL = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+model = click.argument("model_path", metavar="MODEL", type=MODEL)
+data = click.argument("data", type=TABLE)
+encoding = click.option("--encoding", default="utf-8", metavar="NAME", help="Of CSV and TSV files.  [default: utf-8]")
+keep = click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column to the output. Repeatable.")
+sample_weight = click.option("--sample-weight", metavar="COLUMN", help="Weigh each row by this column.")
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+threshold = click.option(
+    "--threshold", type=float, help="Predict the second of two classes from this probability up.  [default: 0.5]"
+)
+
+
+def _not_zero(ctx: click.Context, param: click.Parameter, value: int | None) -> int | None:
+    if value == 0:
+        raise click.BadParameter("give a number of threads, or -1 for every core.")
+    return value
+
+
+n_jobs = click.option("--n-jobs", type=int, callback=_not_zero, help="Threads.  [default: every core]")
+
+
+def output(description: str, required: bool = True) -> Decorator:
+    path = click.Path(dir_okay=False, readable=False, path_type=Path)
+    return click.option("-o", "--output", type=path, required=required, help=description)
+
+
+def together(*decorators: Decorator) -> Decorator:
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+class _Rehearsal(Exception):
+    pass
+
+
+def check_output(path: Path, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, an output that is an input or that cannot be written."""
+    from ordboost.files import atomic_write, refuse_overwriting_inputs
+
+    refuse_overwriting_inputs(path, filter(None, inputs))
+    if path.exists() and not os.access(path, os.W_OK):
+        raise ValueError(f"Cannot write {path}: it is read-only.")
+    try:
+        with suppress(_Rehearsal), atomic_write(path):
+            raise _Rehearsal
+    except OSError as error:
+        raise ValueError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def check_model_output(path: Path, *inputs: Path | None) -> None:
+    """Do what `check_output` does, and keep a slip of the hand from replacing a table with a model."""
+    from ordboost.frames.writer import SUFFIXES
+
+    check_output(path, *inputs)
+    if path.suffix.lower() in SUFFIXES:
+        raise ValueError(f"The output is a model, but {path} is the name of a table. Choose another suffix.")

@@ -1,0 +1,68 @@
+"""`ordboost inspect`, and the summary that ends a fit."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ordboost.cli import arguments
+from ordboost.cli.parameters import TASKS
+from ordboost.cli.text import echo_json, echo_table, listed, shown
+
+if TYPE_CHECKING:
+    from ordboost.model.model import Model
+
+_COLUMNS_AFTER_A_FIT = 100
+
+
+@click.command(no_args_is_help=True)
+@arguments.model
+@arguments.as_json
+def inspect(model_path: Path, as_json: bool) -> None:
+    """Show a model's columns, settings and held-out score."""
+    from ordboost.model.file import load_model
+
+    model = load_model(model_path)
+    facts = _facts(model)
+    if as_json:
+        echo_json(facts)
+        return
+    echo_table([("setting", "value"), *facts["settings"].items()])
+    click.echo()
+    echo_summary(model, len(model.schema.columns))
+
+
+def _facts(model: Model) -> dict[str, Any]:
+    info = model.info
+    given = {name: value for name, value in info["params"].items() if value is not None}
+    chosen = {name: value for name, value in info["chosen"].items() if name in info["params"]}
+    return {
+        "task": {name: task for task, name in TASKS.items()}.get(info["estimator"]),
+        "targets": info["targets"],
+        "classes": None if model.classes is None else model.classes.tolist(),
+        "rows": info["n_rows"],
+        "trees": len(model.forest),
+        "held_out": info["held_out"],
+        "settings": {name: value for name, value in (given | chosen).items() if name not in ("n_jobs", "verbose")},
+        "columns": [{"column": own.name, "kind": own.kind, "reason": own.reason} for own in model.schema.columns],
+        "curves": info["curves"],
+    }
+
+
+def echo_summary(model: Model, max_columns: int = _COLUMNS_AFTER_A_FIT) -> None:
+    """Print how each column was read, what was fitted, and the held-out score."""
+    facts = _facts(model)
+    columns = [list(column.values()) for column in facts["columns"]]
+    echo_table([("column", "kind", "reason"), *columns[:max_columns]])
+    if len(columns) > max_columns:
+        click.echo(f"... and {len(columns) - max_columns:,} more, which 'ordboost inspect' lists")
+    classes = "" if facts["classes"] is None else f" into {listed(facts['classes'])}"
+    task = f"{shown(facts['task']).capitalize()} of {listed(facts['targets'])}{classes}"
+    click.echo(f"\n{task}: {facts['trees']:,} trees from {facts['rows']:,} rows")
+    if (held_out := facts["held_out"]) is None:
+        click.echo("No rows were held out, so there is no score.")
+    else:
+        rows = f"{held_out['rows']:,} rows" + (" of the eval set" if held_out["on"] == "eval_set" else "")
+        click.echo(f"Held-out {shown(held_out['metric'])}: {shown(held_out['score'])} on {rows}")

@@ -1,0 +1,72 @@
+"""How every command ends: a mistake is one line and a non-zero exit."""
+
+import signal
+import sys
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from ordboost.cli.text import printable
+
+INTERRUPTED = 128 + signal.SIGINT
+
+
+class Failure(click.ClickException):
+    def __init__(self, message: str, exit_code: int = 1) -> None:
+        super().__init__(printable(" ".join(message.splitlines())))
+        self.exit_code = exit_code  # type: ignore[misc]
+
+
+class Program(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)  # in the order of use
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        with _short_usage_errors():
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with _short_usage_errors(), _short_warnings(), _unwinding_when_terminated():
+                return super().invoke(ctx)
+        except KeyboardInterrupt:
+            raise Failure("Interrupted. Nothing was written.", INTERRUPTED) from None
+        except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
+            if ctx.params["debug"] or isinstance(error, BrokenPipeError):  # click ends quietly on a closed pipe
+                raise
+            raise Failure(str(error) or type(error).__name__) from error
+
+
+@contextmanager
+def _short_usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except click.exceptions.NoArgsIsHelpError:
+        raise
+    except click.UsageError as error:
+        hint = f" See '{error.ctx.command_path} --help'." if error.ctx else ""
+        raise Failure(error.format_message() + hint, error.exit_code) from None
+
+
+@contextmanager
+def _short_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
+        yield
+
+
+@contextmanager
+def _unwinding_when_terminated() -> Iterator[None]:
+    """Let SIGTERM remove a half-written output, as an error does."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -1,0 +1,64 @@
+"""Write a row of results for each row of a table, in memory that does not grow with the table."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from ordboost.frames import Source, TableWriter, from_numpy, from_strings
+from ordboost.frames.raw import as_arrow, as_raw
+from ordboost.model.model import Model
+
+MAX_BATCH_ROWS = 1 << 17
+_BATCH_CELLS = 1 << 23
+
+Columns = Mapping[str, np.ndarray]
+
+
+def write_by_batch(
+    model: Model, source: Source, output: Path, keep: Sequence[str], compute: Callable[[Source], Columns]
+) -> int:
+    """Write the `keep` columns, then those that `compute` makes of each batch. Return the number of rows."""
+    needed = [*model.schema.needed_columns(source), *keep]
+    if model.offset_column is not None:
+        needed.append(model.offset_column)
+    batch_rows = min(MAX_BATCH_ROWS, max(1024, _BATCH_CELLS // (len(needed) + len(model.bias))))
+    n_rows = 0
+    with TableWriter(output) as writer:
+        for batch in _counted(source.batches(batch_rows, needed)):
+            writer.write(result_table(batch, keep, compute(batch)))
+            n_rows += batch.n_rows
+        if not n_rows:
+            writer.write(result_table(source, keep, compute(source)))
+    return n_rows
+
+
+def result_table(source: Source, keep: Sequence[str], columns: Columns) -> pa.Table:
+    if clashes := [name for name in keep if name in columns]:
+        raise ValueError(f"Cannot keep the column {clashes[0]!r}: the output has a column of that name.")
+    kept = source.to_arrow(keep) if keep else pa.Table.from_arrays([], names=[])
+    return pa.Table.from_arrays([*kept.columns, *map(_to_arrow, columns.values())], [*kept.column_names, *columns])
+
+
+def _to_arrow(values: np.ndarray) -> pa.Array:
+    """Numbers and text go round pyarrow's converter, which imports pandas."""
+    if values.dtype.kind in "biuf":
+        return from_numpy(values)
+    if not len(values) or isinstance(values[0], str):
+        return from_strings(values.tolist())
+    return as_arrow(as_raw(values, "prediction"))
+
+
+def _counted(batches: Iterable[Source]) -> Iterator[Source]:
+    """On a terminal, count the rows once the job has taken a second."""
+    if not sys.stderr.isatty():
+        yield from batches
+        return
+    from tqdm import tqdm
+
+    with tqdm(unit=" rows", unit_scale=True, delay=1, leave=False) as counter:
+        for batch in batches:
+            yield batch
+            counter.update(batch.n_rows)
