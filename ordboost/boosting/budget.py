@@ -1,0 +1,93 @@
+"""Spend a time limit well, and keep the best model so far when a fit is cut short."""
+
+import time
+from dataclasses import replace
+from typing import cast
+
+import numpy as np
+
+from ordboost.boosting.loop import Control, Run
+from ordboost.boosting.member import Member
+from ordboost.boosting.problem import Problem
+from ordboost.boosting.settings import Request, Settings
+
+_PILOT_SHARE = 0.25
+# Savings in the order in which they cost least accuracy: the most members, and the highest rate.
+_ECONOMIES = ((64, 0.07), (4, 0.07), (4, 0.12), (2, 0.12), (2, 0.25), (1, 0.25), (1, 0.5))
+
+
+def share_of(control: Control, share: float, less: float = 0.0) -> Control:
+    """The same control with a share of the time that is left, less some seconds."""
+    now = time.monotonic()
+    return replace(control, deadline=now + share * (control.deadline - now) - less)
+
+
+def pilot_control(control: Control) -> Control:
+    """Pilots are not watched by the user, get part of the time, and pass an interruption on."""
+
+    def on_end(run: Run) -> None:
+        control.on_end(run)
+        if run.stopped_by is not None:
+            raise run.stopped_by
+
+    return Control(control.n_threads, share_of(control, _PILOT_SHARE).deadline, on_end=on_end)
+
+
+class Budget:
+    """Remembers the best pilot: it shows how fast trees grow, and it is a model if nothing better gets grown."""
+
+    def __init__(self, problem: Problem, request: Request, control: Control) -> None:
+        self.problem, self.request = problem, request
+        self.pilot: Run | None = None
+        self.control = replace(control, on_end=self._note)
+
+    def _note(self, run: Run) -> None:
+        if run.n_trees and run.losses and (self.pilot is None or run.best_loss < self.pilot.best_loss):
+            self.pilot = run
+
+    def affordable(self, settings: Settings) -> Settings:
+        """Raise the rate and drop members until the fit should end in time. What the user set stays."""
+        seconds = self.control.deadline - time.monotonic()
+        if self.pilot is None or seconds == np.inf:
+            return settings
+        for members, rate in _ECONOMIES:
+            if self._seconds_for(settings, self.pilot) <= seconds:
+                break
+            if self.request.n_members is None:
+                settings = replace(settings, n_members=min(settings.n_members, members))
+            if self.request.learning_rate is None and self.request.stops_early and rate > settings.learning_rate:
+                patience = self.request.early_stopping_rounds or round(
+                    max(8, (settings.patience or 0) * settings.learning_rate / rate)
+                )
+                settings = replace(settings, learning_rate=rate, patience=patience)
+        return settings
+
+    def _seconds_for(self, settings: Settings, pilot: Run) -> float:
+        more_rows = self.problem.n_learning / len(cast(Member, pilot.members[0]).order.rows)
+        n_trees = float(settings.n_estimators)
+        if settings.patience is not None and pilot.n_trees - pilot.best_trees >= (pilot.settings.patience or 0) / 2:
+            length = 1.3 * pilot.best_trees * pilot.settings.learning_rate * np.sqrt(more_rows)
+            n_trees = min(n_trees, length / settings.learning_rate)
+        a_tree = pilot.seconds / pilot.n_trees / len(pilot.members) * settings.max_depth / pilot.settings.max_depth
+        return a_tree * more_rows * n_trees * settings.n_members
+
+    def best_of(self, run: Run) -> Run:
+        """The run, or the pilot if the run was cut short before it caught up."""
+        asked = (self.request.n_estimators, self.request.learning_rate, self.request.max_depth)
+        out_of_time = run.out_of_time and (asked == (None,) * 3 or not run.n_trees)
+        if self.pilot is None or not (run.stopped_by or out_of_time):
+            return run
+        if run.n_trees and (run.best_scores is None or self._share_left(run) <= self._share_left(self.pilot)):
+            return run
+        return self.stand_in(run.stopped_by)
+
+    def stand_in(self, cause: BaseException | None) -> Run:
+        assert self.pilot is not None
+        return replace(self.pilot, stopped_by=cause, is_stand_in=True)
+
+    def _share_left(self, run: Run) -> float:
+        """The best loss as a share of the first, which compares across different held-out rows."""
+        assert run.best_scores is not None
+        problem, rows = self.problem, run.judged_rows
+        first = np.broadcast_to(problem.units.raw(problem.kernel_start(rows)), run.best_scores.shape)
+        return problem.mean_loss(rows, run.best_scores) / max(problem.mean_loss(rows, first), 1e-300)

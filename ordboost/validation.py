@@ -1,0 +1,137 @@
+"""Cross-validation that respects classes, groups and time."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
+from sklearn.utils import check_random_state
+
+from ordboost.estimators.base import OrdBoost
+from ordboost.estimators.inputs import Rows, names_in
+from ordboost.estimators.parameters import ALLOWED
+from ordboost.frames import open_source
+from ordboost.metrics import find_metrics
+from ordboost.model.predictions import decide
+
+Split = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True)
+class CrossValidation:
+    scheme: str  # how the rows were split
+    scores: pd.DataFrame  # a row for each fold, and a column for each metric
+    curves: pd.DataFrame  # `fold`, `trees`, and the metrics on the rows that each fit held out for itself
+    folds: np.ndarray  # the fold that tested each row, or -1
+    responses: np.ndarray  # out-of-fold probabilities or values, (rows, outputs); NaN where the fold is -1
+    estimators: list[Any]
+    classes: np.ndarray | None
+
+    @property
+    def predictions(self) -> np.ndarray:
+        """Out-of-fold labels or values, shaped as `predict` gives them. Untested rows hold None or NaN."""
+        decided = decide(self.responses, self.estimators[0].model_.link, self.classes)
+        if self.classes is not None and (self.folds < 0).any():
+            decided = decided.astype(object)
+            decided[self.folds < 0] = None
+        return decided
+
+    def __repr__(self) -> str:
+        means = (f"{name} {own.mean():.5g} ± {own.std():.2g}" for name, own in self.scores.items())
+        return f"CrossValidation({len(self.scores)} folds, {self.scheme}: {', '.join(means)})"
+
+
+def cross_validate(
+    estimator: Any, X: Any, y: Any, *, cv: Any = 5, metrics: Any = None, sample_weight: Any = None
+) -> CrossValidation:
+    """Fit a copy of `estimator` on each fold's training rows, and score it on the rest.
+
+    `cv` is a number of folds, a scikit-learn splitter, or (train, test) pairs of row numbers. A number splits by the
+    estimator's `time_column` or `group_column`, and a classifier's folds are stratified. `metrics` takes what
+    `eval_metric` does, and defaults to it. No test row has a part in its fold's fit, not even in stopping it.
+    """
+    if not isinstance(estimator, OrdBoost):
+        raise TypeError(f"cross_validate needs an ordboost estimator, got {type(estimator).__name__}.")
+    if not ALLOWED["eval_metric"].accepts(metrics):
+        raise ValueError(f"metrics must be {ALLOWED['eval_metric'].words}; got {metrics!r}.")
+    estimator, source = clone(estimator), open_source(X)
+    estimator._check_parameters()
+    rows = estimator._read_rows(source, y, sample_weight, estimator._inputs(source, y, sample_weight)[1])
+    estimator._learning_rows(rows)  # refuses what no fold could learn from
+    measured = find_metrics(metrics or estimator.eval_metric, estimator._problem([rows]), rows.classes)
+    scheme, splits = _splits(cv, rows, estimator.random_state)
+    folds, responses, scores, estimators = np.full(len(rows), -1), None, [], []
+    for fold, (training, test) in enumerate(splits):
+        part = rows.take(training)
+        target = y if names_in(y, source) else part.given_targets()
+        weights = sample_weight if isinstance(sample_weight, str) else part.weights
+        estimators.append(clone(estimator).fit(part.source, target, weights))
+        own = _responses(estimators[-1], rows.take(test))
+        if responses is None:
+            responses = np.full((len(rows), own.shape[1]), np.nan)
+        responses[test], folds[test] = own, fold
+        scores.append({metric.name: metric.measure(test, own) for metric in measured})
+    if responses is None:
+        raise ValueError("cv gave no folds.")
+    curves = pd.concat([pd.DataFrame(own.evals_result_).assign(fold=fold) for fold, own in enumerate(estimators)])
+    table = pd.DataFrame(scores).rename_axis("fold")
+    return CrossValidation(scheme, table, curves.reset_index(drop=True), folds, responses, estimators, rows.classes)
+
+
+def _responses(fitted: Any, test: Rows) -> np.ndarray:
+    """A class that the fold never met gets a probability of zero."""
+    model = fitted.model_
+    responses = model.respond(model.raw_scores(test.source, fitted.n_jobs))
+    if test.classes is None or len(test.classes) == len(model.classes):
+        return responses
+    every = np.zeros((len(responses), len(test.classes)))
+    every[:, np.isin(test.classes, model.classes)] = responses
+    return every
+
+
+def _splits(cv: Any, rows: Rows, random_state: Any) -> tuple[str, Iterable[Split]]:
+    places, is_stratified = np.arange(len(rows)), rows.classes is not None and rows.targets.shape[1] == 1
+    labels = rows.targets[:, 0]
+    if isinstance(cv, str) or not (isinstance(cv, int | np.integer | Iterable) or hasattr(cv, "split")):
+        raise TypeError(f"cv must be a number of folds, a splitter or (train, test) pairs, got {cv!r}.")
+    if not isinstance(cv, int | np.integer):
+        pairs = cv.split(places[:, None], labels, rows.groups) if hasattr(cv, "split") else cv
+        return "as given", [(places[training], places[test]) for training, test in pairs]
+    if cv < 2:
+        raise ValueError(f"cv must be 2 folds or more, got {cv}.")
+    if rows.times is not None:
+        return "by time", _by_time(rows.times, rows.groups, int(cv))
+    seed = check_random_state(random_state % 2**32 if isinstance(random_state, int) else random_state)
+    scheme, splitter = {
+        (False, False): ("shuffled", KFold),
+        (False, True): ("stratified", StratifiedKFold),
+        (True, False): ("grouped", GroupKFold),
+        (True, True): ("grouped and stratified", StratifiedGroupKFold),
+    }[rows.groups is not None, is_stratified]
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        return scheme, list(splitter(cv, shuffle=True, random_state=seed).split(places, labels, rows.groups))
+
+
+def _by_time(times: np.ndarray, groups: np.ndarray | None, n_folds: int) -> list[Split]:
+    """Test each period on all earlier ones. With groups, training leaves out those that the period has."""
+    counts = np.bincount(times)
+    if len(counts) <= n_folds:
+        raise ValueError(f"{n_folds} folds by time need {n_folds + 1} different times, and there are {len(counts)}.")
+    starts = np.cumsum(counts) - counts
+    periods = np.searchsorted(np.arange(1, n_folds + 1) * len(times) / (n_folds + 1), starts, "right")
+    if len(np.unique(periods)) <= n_folds:  # a few timestamps hold most of the rows
+        periods = np.arange(len(counts)) * (n_folds + 1) // len(counts)
+    splits = []
+    for period in range(1, n_folds + 1):
+        earlier, test = periods[times] < period, periods[times] == period
+        if groups is not None:
+            earlier &= ~np.isin(groups, groups[test])
+        if not earlier.any():
+            raise ValueError("Every earlier row's group recurs in a test period. Split by time or by group alone.")
+        splits.append((np.flatnonzero(earlier), np.flatnonzero(test)))
+    return splits
