@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from ordboost.estimators import OrdBoostClassifier, OrdBoostRanker, OrdBoostRegressor
+from ordboost.kernels.lookup import index_keys
 
 _N_ROWS = 600
 
@@ -24,6 +25,7 @@ def compile_kernels() -> None:
         estimator.predict_one({name: column[0] for name, column in X.items()})
         if hasattr(estimator, "shap_values"):
             estimator.shap_values({name: column[:1] for name, column in X.items()})
+    index_keys(np.zeros(0, np.int64), np.full((2, 2), -1, np.int64))  # only large combinations are hashed
 
 
 def _sample() -> tuple[dict[str, Any], np.ndarray]:
@@ -34,7 +36,6 @@ def _sample() -> tuple[dict[str, Any], np.ndarray]:
         "number": number,
         "few": [f"level{code}" for code in few],
         "many": [f"level{code}" for code in many],
-        "sparse": [f"code{code}" for code in many * 1_000_003 % 997],
         "text": [f"word{code} row{row}" for row, code in enumerate(word)],
     }
     return table, number + few % 2 + 2 * (many % 2) + 2 * (word % 2) - 2.5

@@ -1,7 +1,7 @@
 """The command line.
 
-A command is a module that imports only click and `ordboost.cli` at its top, and everything else when it runs. That keeps
-`--help` instant, and scikit-learn out of `predict`.
+A command is a module that imports only click and `ordboost.cli` at its top, and everything else when it runs.
+That keeps `--help` instant, and scikit-learn out of `predict`.
 """
 
 import click
