@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from ordboost.boosting.footprint import check_footprint
 from ordboost.boosting.member import AnyMember, Job, Member
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Settings
@@ -64,6 +65,7 @@ def start_members(
     seed: int,
     n_threads: int,
 ) -> list[Member]:
+    check_footprint(problem.loss, ingredients, len(orders[0].rows), settings)
     members = [Member(problem, ingredients, order, settings, seed + index) for index, order in enumerate(orders)]
     jobs = [job for member in members for job in member.filling_jobs()]
     run_all(_call, jobs, n_threads if len(orders[0].rows) > 20_000 else 1)

@@ -32,6 +32,7 @@ from ordboost.frames import (
     read_order,
     read_weights,
 )
+from ordboost.limits import check_targets
 from ordboost.model.model import Model
 from ordboost.threads import thread_count
 
@@ -124,6 +125,7 @@ class OrdBoost(FittedMixin, BaseEstimator):
     def _read_rows(self, source: Source, y: Any, sample_weight: Any, roles: dict[str, str]) -> Rows:
         """Read the columns that steer a fit."""
         columns = inputs.target_columns(y, source)
+        check_targets(len(columns))
         targets, classes = self._read_targets(columns)
         if len(targets) != source.n_rows:
             raise ValueError(f"The target has {len(targets):,} values, but the data has {source.n_rows:,} rows.")

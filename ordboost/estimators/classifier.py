@@ -15,8 +15,7 @@ from ordboost.estimators.base import OrdBoost
 from ordboost.estimators.inputs import Columns, Rows
 from ordboost.estimators.parameters import FUNCTION, one_of
 from ordboost.frames import read_labels
-
-MAX_CLASSES = 1000
+from ordboost.limits import check_class_counts, check_not_continuous
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -97,21 +96,16 @@ class OrdBoostClassifier(ClassifierMixin, OrdBoost):
         assert learning.classes is not None
         if problem.targets.shape[1] > 1:
             return losses.multilabel_log_loss(problem.targets.shape[1])
+        check_class_counts(learning.target_names[0], np.bincount(learning.targets[:, 0]))
         if len(learning.classes) > 2 and problem.offsets is not None:
             raise ValueError("offset_column needs two classes: adding one number to every class changes nothing.")
         return losses.log_loss(len(learning.classes))
 
 
 def _check_classes(name: str, classes: np.ndarray, multilabel: bool) -> None:
-    if classes.dtype.kind == "f" and (fractions := classes[classes % 1 != 0]).size:
-        raise ValueError(
-            f"Unknown label type: the target {name!r} is continuous, with values such as {fractions[0]:g}. "
-            "Use a regressor."
-        )
+    check_not_continuous(name, classes)
     if multilabel and (others := [label for label in classes.tolist() if label not in (0, 1)]):
         raise ValueError(f"Several targets must each hold 0 and 1, or booleans, but {name!r} holds {others[0]!r}.")
-    if len(classes) > MAX_CLASSES:
-        raise ValueError(f"The target {name!r} has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}.")
 
 
 def _class_weights(class_weight: Any, learning: Rows) -> np.ndarray:

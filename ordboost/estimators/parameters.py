@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from ordboost.limits import MAX_DEPTH
+
 
 @dataclass(frozen=True)
 class Allowed:
@@ -72,7 +74,7 @@ ALLOWED = {
     "boosting": one_of("ordered", "plain"),
     "n_estimators": whole(1, 1_000_000) | NONE,
     "learning_rate": number(0, 1, "(]") | NONE,
-    "max_depth": whole(1, 12) | NONE,
+    "max_depth": whole(1, MAX_DEPTH) | NONE,
     "n_members": whole(1, 64) | NONE,
     "linear_leaves": FLAG | NONE,
     "warm_start": FLAG,

@@ -13,6 +13,8 @@ from ordboost.features.ingredients import Fixed, Ingredient, KeyStatistics, Word
 from ordboost.features.statistics import Signal
 from ordboost.frames import Column, Field, Schema, Source, SparseNumbers, Values, Words, detect_column
 from ordboost.frames.fields import encode
+from ordboost.frames.stored import FileSource
+from ordboost.memory import require_memory
 from ordboost.threads import run_all
 from ordboost.tune import T
 
@@ -105,6 +107,9 @@ def read_table(
 ) -> Table:
     """Detect and compact a column at a time, so that the raw table is never in memory whole."""
     learning = sources[0]
+    if isinstance(learning, FileSource):  # any other table is in memory already, and in a larger form
+        n_cells = learning.n_rows * sum(kinds.get(name) != "ignore" for name in names)
+        require_memory(n_cells, "Reading this table", "Fit on fewer rows or columns, or with ordboost.dask.")
 
     def read(index: int) -> tuple[Column, list[Field], list[Compact]]:
         name = names[index]

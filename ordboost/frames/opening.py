@@ -15,6 +15,7 @@ from ordboost.frames.delimited import DelimitedFile
 from ordboost.frames.raw import as_arrow, as_raw
 from ordboost.frames.sources import ArraySource, PandasSource, Source, SparseSource, TableSource
 from ordboost.frames.stored import FEATHER_MAGIC, PARQUET_MAGIC, FeatherFile, Folder, ParquetFile, magic_of
+from ordboost.limits import check_columns, check_rows
 
 
 def open_source(data: Any, *, encoding: str = "utf-8") -> Source:
@@ -97,11 +98,14 @@ def _checked_matrix(matrix: Any) -> Any:
             f"Expected a 2D array, got a {matrix.ndim}D array. Reshape your data with reshape(-1, 1) if it has "
             "a single feature, or with reshape(1, -1) if it is a single row."
         )
+    check_columns(matrix.shape[1])
     return matrix
 
 
 def check_not_empty(n_rows: int, n_features: int) -> None:
-    """Refuse to fit on nothing, in scikit-learn's words."""
+    """Refuse to fit on nothing, in scikit-learn's words, or on more than the limits allow."""
+    check_rows(n_rows)
+    check_columns(n_features)
     for count, noun in ((n_rows, "sample"), (n_features, "feature")):
         if not count:
             raise ValueError(

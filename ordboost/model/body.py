@@ -28,6 +28,8 @@ ARRAYS = {
     "covers": ("<f4", 0),
     "slopes": ("<f4", 0),
     "centres": ("<f4", 0),
+    "conformal_scores": ("<f8", 0),
+    "spread": ("u1", 0),
 }
 BINNED, LEVEL, STATISTIC, WORD_STATISTIC = range(4)  # the kinds of feature, and the first two of part
 OPERATION_CODES = ("", "+", "-", "*", "/")

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,17 @@ from ordboost.model.links import LINKS
 from ordboost.model.model import Model
 
 _MAX_PARTS = 64
+_RECORD: dict[str, Any] = {
+    "estimator": str,
+    "params": dict,
+    "chosen": dict,
+    "loss": str,
+    "targets": list,
+    "roles": dict,
+    "n_rows": int,
+    "held_out": dict | None,
+    "curves": dict,
+}
 
 
 def require(condition: object, fault: str) -> None:
@@ -24,7 +36,8 @@ def require(condition: object, fault: str) -> None:
 def check_model(model: Model) -> None:
     _check_outputs(model)
     require(isinstance(model.offset_column, str | None), "its offset column has no name")
-    require(isinstance(model.info, dict), "its record of the fit is malformed")
+    _check_record(model)
+    _check_intervals(model)
     _check_features(model.features, model.schema)
     _check_trees(model.forest, len(model.features))
     _check_leaves(model.forest, len(model.bias))
@@ -36,9 +49,33 @@ def _check_outputs(model: Model) -> None:
     require(np.isfinite(model.bias).all(), "its bias is not finite")
     require(isinstance(model.link, str) and model.link in LINKS, "its link is unknown")
     require(model.link != "binary" or n_outputs == 1, "it is binary but has several outputs")
-    if model.link in ("binary", "softmax"):
-        n_classes = 2 if model.link == "binary" else n_outputs
-        require(model.classes is not None and len(model.classes) == n_classes, "its classes do not match its outputs")
+    n_classes = {"binary": 2, "multilabel": 2, "softmax": n_outputs}.get(model.link)
+    require(n_classes == (None if model.classes is None else len(model.classes)), "its classes do not match its link")
+
+
+def _check_record(model: Model) -> None:
+    """A bare model has no record of its fit. An estimator's must hold what predicting and describing rely on."""
+    info, fault = model.info, "its record of the fit is malformed"
+    require(isinstance(info, dict), fault)
+    if not info.keys() & {"estimator", "params", "targets"}:
+        return
+    require(all(name in info and isinstance(info[name], kind) for name, kind in _RECORD.items()), fault)
+    require((info["estimator"] == "OrdBoostClassifier") == (model.classes is not None), fault)
+    require((type(n_jobs := info["params"].get("n_jobs")) is int and n_jobs) or n_jobs is None, fault)
+    if model.link not in ("binary", "softmax"):
+        names = info.get("quantiles" if model.link == "sorted" else "targets")
+        require(isinstance(names, list) and len(names) == len(model.bias), fault)
+
+
+def _check_intervals(model: Model) -> None:
+    scores, spread = model.conformal_scores, model.spread
+    require((scores is None) == (spread is None), "it has only half of what intervals need")
+    if scores is not None and spread is not None:
+        require(len(model.bias) == len(spread.bias) == 1, "it has intervals for several outputs")
+        require(model.classes is None and spread.classes is None, "it has intervals for classes")
+        require(
+            np.isfinite(scores).all() and (scores[:-1] <= scores[1:]).all(), "its conformal scores are out of order"
+        )
 
 
 def _field(schema: Schema, index: int, form: str) -> Field:

@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from ordboost.files import atomic_write
-from ordboost.limits import MAX_UNPACKED_BYTES, check_unpacked_size
+from ordboost.limits import MAX_UNPACKED_BYTES, check_room_for_model, check_unpacked_size
 from ordboost.model.checks import require
 from ordboost.model.model import Model
 from ordboost.model.packing import pack_model
@@ -57,7 +57,7 @@ def unseal(data: bytes) -> memoryview:
     end, view = _HEADER.size + stored_size, memoryview(data)
     require(len(data) >= end + _CHECKSUM_BYTES, f"it is cut short at {len(data):,} of {end + _CHECKSUM_BYTES:,} bytes")
     require(hashlib.sha256(view[:end]).digest() == view[end:], "its checksum does not match")
-    check_unpacked_size(unpacked_size)
+    check_room_for_model(unpacked_size)
     try:
         return memoryview(pa.Codec("zstd").decompress(view[_HEADER.size : end], unpacked_size)).cast("B")
     except (OSError, pa.ArrowException) as error:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ordboost.limits import MAX_OUTPUTS, check_unpacked_size
+from ordboost.limits import MAX_OUTPUTS, check_room_for_model
 from ordboost.model.checks import require
 
 _NUMPY_TYPE = re.compile(r"\|b1|[<>|][iuf][1248]|[<>|][US]\d{1,6}|[<>][Mm]8\[\d{0,4}[a-zA-Z]{1,2}\]")
@@ -54,7 +54,7 @@ def unpack_labels(packed: Any) -> np.ndarray:
         require(name == "object" or _NUMPY_TYPE.fullmatch(name), "unknown type")
         require(0 < len(values) == len(set(values)) <= MAX_OUTPUTS, "too few, too many or repeated")
         dtype = np.dtype(name)
-        check_unpacked_size(len(values) * dtype.itemsize)
+        check_room_for_model(len(values) * dtype.itemsize)
         return np.array(values, np.int64).astype(dtype) if dtype.kind in "Mm" else np.array(values, dtype)
     except (ArithmeticError, KeyError, TypeError, ValueError):
         raise ValueError("The model is damaged: its classes are malformed.") from None

@@ -34,6 +34,8 @@ def pack_model(model: Model) -> bytes:
         "info": model.info,
     }
     arrays = {**levels, **_pack_features(model.features), **_pack_forest(model.forest), "bias": model.bias}
+    arrays["conformal_scores"] = [] if model.conformal_scores is None else model.conformal_scores
+    arrays["spread"] = np.frombuffer(b"" if model.spread is None else pack_model(model.spread), np.uint8)
     return join_body(document, arrays)
 
 

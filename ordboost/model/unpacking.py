@@ -7,7 +7,7 @@ import numpy as np
 
 from ordboost.features.definitions import POOLINGS, Binned, Feature, Key, Level, Part, Statistic, WordStatistic
 from ordboost.frames import Schema
-from ordboost.limits import check_unpacked_size
+from ordboost.limits import check_room_for_model
 from ordboost.model.body import BINNED, LEVEL, OPERATION_CODES, STATISTIC, WORD_STATISTIC, split_body
 from ordboost.model.checks import check_depths, check_model, radix_of, require
 from ordboost.model.forest import Forest
@@ -19,10 +19,12 @@ Arrays = Mapping[str, np.ndarray]
 _ENTRIES = {"schema", "link", "classes", "offset_column", "info"}
 
 
-def unpack_model(body: bytes | memoryview) -> Model:
+def unpack_model(body: bytes | memoryview, is_spread: bool = False) -> Model:
     document, arrays = split_body(body)
     require(isinstance(document, dict) and document.keys() == _ENTRIES, "its description has the wrong entries")
     schema = Schema.from_state(document["schema"], arrays)
+    has_spread = len(arrays["spread"]) > 0
+    require(not (is_spread and has_spread), "its spread has a spread")
     model = Model(
         schema=schema,
         features=_features(arrays, schema),
@@ -32,6 +34,8 @@ def unpack_model(body: bytes | memoryview) -> Model:
         classes=None if document["classes"] is None else unpack_labels(document["classes"]),
         offset_column=document["offset_column"],
         info=document["info"],
+        spread=unpack_model(arrays["spread"].data, is_spread=True) if has_spread else None,
+        conformal_scores=arrays["conformal_scores"] if has_spread else None,
     )
     check_model(model)
     return model
@@ -112,7 +116,7 @@ def _forest(arrays: Arrays) -> Forest:
     check_depths(depths)
     n_leaves, n_outputs = int((1 << depths).sum()), len(arrays["bias"])
     require(len(arrays["filled"]) == (n_leaves + 7) // 8, "its leaves do not match its trees")
-    check_unpacked_size(8 * n_leaves * max(n_outputs, 1))
+    check_room_for_model(8 * n_leaves * (n_outputs + 1))
     filled = np.unpackbits(arrays["filled"], count=n_leaves).view(np.bool_)
     sloped = filled & np.repeat(slope_features >= 0, 1 << depths)
 

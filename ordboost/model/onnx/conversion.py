@@ -13,8 +13,10 @@ from ordboost.model.onnx.columns import Inputs, read_fields
 from ordboost.model.onnx.features import bin_features
 from ordboost.model.onnx.graph import OPSETS, Graph, Tensor
 from ordboost.model.onnx.trees import sum_trees
+from ordboost.model.predictions import conformal_bounds
 
 _MAX_BYTES = 2**31 - 2**20  # of a protocol buffer
+_COVERAGES = (50, 80, 90, 95, 99)
 Output = tuple[Tensor, Any, list[int]]  # with its type, and its shape after the rows
 
 
@@ -23,8 +25,10 @@ def convert(model: Model) -> onnx.ModelProto:
     _check_size(2 * model.forest.values.nbytes)
     graph = Graph.avoiding({model.offset_column or "", *(column.name for column in model.schema.columns)})
     inputs = Inputs(graph)
-    scores = graph.Slice(_raw_scores(inputs, model), [0], [-1])  # without the spare row
-    for name, (tensor, dtype, shape) in _outputs(graph, model, scores).items():
+    scores = _raw_scores(inputs, model)
+    outputs = _outputs(graph, model, scores)
+    outputs |= _intervals(inputs, model, outputs["prediction"][0])
+    for name, (tensor, dtype, shape) in outputs.items():
         while name in inputs.forms:
             name += "_"
         graph.output(name, tensor, dtype, ["rows", *shape])
@@ -57,7 +61,24 @@ def _raw_scores(inputs: Inputs, model: Model) -> Tensor:
         shape = graph.Concat(graph.Shape(next(iter(inputs.tensors.values()))), [len(model.bias)], axis=0)
         sums = graph.Expand(model.forest.values.sum(axis=0), shape)
     scores = graph.Add(graph.cast(sums, np.float64), model.bias)
-    return scores if offsets is None else graph.Add(scores, graph.Unsqueeze(offsets, [1]))
+    if offsets is not None:
+        scores = graph.Add(scores, graph.Unsqueeze(offsets, [1]))
+    return graph.Slice(scores, [0], [-1])  # without the spare row
+
+
+def _intervals(inputs: Inputs, model: Model, values: Tensor) -> dict[str, Output]:
+    if model.spread is None:
+        return {}
+    graph, outputs = inputs.graph, {}
+    spreads = _respond(graph, model.spread.link, _raw_scores(inputs, model.spread), 1)
+    for percent in _COVERAGES:
+        try:
+            bounds = conformal_bounds(model, percent / 100)
+        except ValueError:  # too few held-out rows for this coverage, and so for the higher ones
+            break
+        ends = graph.Add(graph.Unsqueeze(values, [1]), graph.Mul(spreads, bounds))
+        outputs[f"interval_{percent}"] = graph.Max(ends, 0.0) if model.link == "exp" else ends
+    return {name: (ends, np.float64, [2]) for name, ends in outputs.items()}
 
 
 def _outputs(graph: Graph, model: Model, scores: Tensor) -> dict[str, Output]:
@@ -69,7 +90,7 @@ def _outputs(graph: Graph, model: Model, scores: Tensor) -> dict[str, Output]:
         return {"prediction": (values, np.float64, [] if width == 1 else [width]), **raw}
     labels = _labels(model.classes)
     if model.link == "multilabel":
-        chosen: Output = graph.cast(graph.Greater(response, 0.5), np.int64), np.int64, [width]
+        chosen: Output = graph.Gather(labels, graph.cast(graph.Greater(response, 0.5), np.int64)), labels.dtype, [width]
     else:
         chosen = graph.Gather(labels, graph.ArgMax(response, axis=1, keepdims=0)), labels.dtype, []
     return {"prediction": chosen, "probabilities": (response, np.float64, [width + (model.link == "binary")]), **raw}

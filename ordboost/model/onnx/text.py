@@ -38,7 +38,8 @@ class Text:
         """Pass `cells` on, or stop the run. ONNX has no assertion, but a runtime names the node whose index is bad."""
         graph = self.graph
         index = graph.cast(graph.ReduceMax(graph.cast(faulty, np.int32), keepdims=0), np.int64)
-        return graph.Reshape(cells, graph.Gather([[-1]], index, name=f"A cell of {self.column.name!r} {fault}."))
+        message = f"A cell of {self.column.name!r} {fault}. ({index.name})"  # names must be unique
+        return graph.Reshape(cells, graph.Gather([[-1]], index, name=message))
 
     @lazy
     def names(self) -> Tensor:
