@@ -30,7 +30,7 @@ def check_footprint(loss: Loss, ingredients: Sequence[Ingredient], n_rows: int, 
 def member_bytes(loss: Loss, ingredients: Sequence[Ingredient], n_rows: int, settings: Settings) -> tuple[int, int]:
     """One member's bytes that grow with the rows, and those that grow with the leaves."""
     candidates = np.sort([len(splits.low) for ingredient in ingredients for splits in ingredient.splits])[::-1]
-    n_drawn = max(1, round(settings.colsample * len(candidates)))
+    n_drawn = max(1, min(len(candidates), settings.columns_drawn))
     n_groups, n_sampled = -(-n_drawn // GROUP), int(n_rows * settings.subsample)
     outputs, cell = padded_outputs(loss), 4 * cell_size(loss)
     by_rows = n_rows * (len(candidates) + 4 * outputs * (1 + MODELS) + 2) + n_sampled * (
