@@ -4,6 +4,7 @@ The models are drawn, not fitted, so they cover the whole format whatever a fit 
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -60,6 +61,11 @@ def drawn_model(frame, link="identity", seed=0, n_trees=60, offset_column=None):
     bins = bins.bins(schema.read(source), 0, len(frame))[bins.rows, : len(frame)]
     forest = _forest(bins, n_trees if features else 0, n_outputs, rng)
     return Model(schema, features, forest, rng.normal(size=n_outputs), link, classes, offset_column)
+
+
+def with_intervals(model, frame):
+    spread = drawn_model(frame[["number", "colour"]], "exp", n_trees=5)
+    return replace(model, spread=spread, conformal_scores=np.linspace(-3, 2, 50))
 
 
 def _binned(fields, values, rng, n_borders, operation=""):

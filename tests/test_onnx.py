@@ -8,13 +8,14 @@ import onnxruntime
 import pandas as pd
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
-from synthetic import TASKS, drawn_model, mixed_frame
+from synthetic import TASKS, drawn_model, mixed_frame, with_intervals
 
 from ordboost.frames import open_source
 from ordboost.frames.times import CALENDAR
 from ordboost.model.onnx import export_onnx, trees
 from ordboost.model.onnx.dates import calendar_part
 from ordboost.model.onnx.graph import OPSETS, Graph
+from ordboost.model.predictions import intervals
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "onnx_serving.py"))
 feed = EXAMPLE["feed"]
@@ -51,6 +52,16 @@ def test_every_link_and_feature_agrees_with_predict(serve, link):
         np.testing.assert_array_equal(prediction, labels)
     else:
         np.testing.assert_allclose(prediction, expected.squeeze(), rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("link", ["identity", "exp"])
+def test_intervals_are_exported_for_the_coverages_that_the_model_supports(serve, link):
+    model, source = with_intervals(drawn_model(FRAME, link), FRAME), open_source(SERVED)
+    session = serve(model)
+    names = [output.name for output in session.get_outputs()][2:]
+    assert names == ["interval_50", "interval_80", "interval_90", "interval_95"]
+    expected = intervals(model, source, model.respond(model.raw_scores(source)), 0.9)
+    np.testing.assert_allclose(session.run(["interval_90"], feed(session, SERVED))[0], expected, rtol=1e-5, atol=1e-5)
 
 
 def test_only_standard_operators_are_used(tmp_path):

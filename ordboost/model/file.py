@@ -3,13 +3,17 @@
 import hashlib
 import os
 import struct
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from ordboost.files import atomic_write
 from ordboost.limits import MAX_UNPACKED_BYTES, check_room_for_model, check_unpacked_size
 from ordboost.model.checks import require
+from ordboost.model.labels import UnstorableLabel
 from ordboost.model.model import Model
 from ordboost.model.packing import pack_model
 from ordboost.model.unpacking import unpack_model
@@ -43,6 +47,19 @@ def to_bytes(model: Model) -> bytes:
 
 def from_bytes(data: bytes) -> Model:
     return unpack_model(unseal(data))
+
+
+def pickled(model: Model) -> tuple[Any, ...]:
+    """Labels that the format cannot hold, such as an Enum's members, travel beside it."""
+    try:
+        return from_bytes, (to_bytes(model),)
+    except UnstorableLabel:
+        assert model.classes is not None
+        return (
+            from_bytes,
+            (to_bytes(replace(model, classes=np.arange(len(model.classes)))),),
+            {"classes": model.classes},
+        )
 
 
 def seal(body: bytes) -> bytes:

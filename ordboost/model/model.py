@@ -35,9 +35,9 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles carry the file format, so they too outlast this release."""
-        from ordboost.model.file import from_bytes, to_bytes
+        from ordboost.model.file import pickled
 
-        return from_bytes, (to_bytes(self),)
+        return pickled(self)
 
     @lazy
     def binner(self) -> Binner:
