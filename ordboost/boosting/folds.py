@@ -6,7 +6,7 @@ from ordboost.boosting.problem import Problem
 from ordboost.features.order import Order
 from ordboost.tune import T
 
-BODY_SHARES = (0.3, 0.6)  # of the training rows
+BODY_SHARES = (0.45, 0.72)  # of the training rows
 
 
 def fold_count(n_rows: int, n_members: int) -> int:

@@ -89,7 +89,7 @@ class Screen:
                 for more in parts
                 if more not in base
             ]
-        return self._new(sorted(found, key=lambda key: -found[key]), most)
+        return self._new(sorted(found, key=lambda key: -found[key] / len(key) ** 1), most)
 
     def _new(self, keys: Iterable[Parts], most: int) -> list[Parts]:
         fresh = [key for key in keys if frozenset(key) not in self._proposed][:most]

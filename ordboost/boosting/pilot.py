@@ -1,5 +1,6 @@
 """Quick, coarse fits that find out which derived features the data supports."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from ordboost.boosting.interactions import Screen
 from ordboost.boosting.loop import Control, Run, boost, start_members
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request
+from ordboost.features.codes import likely_codes
 from ordboost.features.ingredients import Ingredient
 from ordboost.features.table import Table
 from ordboost.tune import T
@@ -27,19 +29,25 @@ class Pilot:
     run: Run
     fly: Callable[[list[Ingredient]], Run]
 
+    def try_instead(self, ingredients: list[Ingredient]) -> bool:
+        if self.run.stopped_by:
+            return False
+        trial = self.fly(ingredients)
+        self.run.stopped_by = trial.stopped_by
+        NOTES.append(f"{type(ingredients[-1]).__name__[0]}{len(ingredients)-len(self.ingredients)}:{trial.best_loss / self.run.best_loss - 1:+.1%}")
+        if trial.stopped_by or not trial.best_loss < self.run.best_loss:
+            return False
+        self.ingredients, self.run = ingredients, trial
+        return True
+
     def try_out(self, proposed: list[Ingredient]) -> bool:
-        if not proposed or self.run.stopped_by:
+        """Add these, less those that the trees hardly use."""
+        before = self.ingredients
+        if not proposed or not self.try_instead(before + proposed):
             return False
-        trial = self.fly(self.ingredients + proposed)
-        if trial.stopped_by:
-            self.run.stopped_by = trial.stopped_by
-        NOTES.append(f"{type(proposed[0]).__name__[0]}{len(proposed)}:{trial.best_loss / self.run.best_loss - 1:+.1%}")
-        if trial.stopped_by or not trial.best_loss < self.run.best_loss * T("keep", 1.0):
-            return False
-        uses = ingredient_uses(trial)
-        least = T("least", 0.25) * uses.mean()
-        self.ingredients += [own for own, used in zip(proposed, uses[-len(proposed) :], strict=True) if used > least]
-        self.run = trial
+        uses = ingredient_uses(self.run)
+        enough = uses[len(before) :] > T("least", 0.25) * uses.mean()
+        self.ingredients = before + list(itertools.compress(proposed, enough))
         return True
 
 
@@ -60,8 +68,12 @@ def scout(
 
     NOTES.clear()
     pilot = Pilot(ingredients, fly(ingredients), fly)
+    if not pilot.run.stopped_by and (codes := likely_codes(table, problem.signal)):
+        recoded = table.with_codes(codes)
+        if pilot.try_instead(recoded.base_ingredients(problem.signal)):
+            table = recoded
     if not pilot.run.losses or pilot.run.stopped_by:
-        return ingredients, pilot.run
+        return pilot.ingredients, pilot.run
     screen = Screen(table, control.n_threads)
     screen.look_at(pilot.run)
     pilot.try_out([table.cross(*cross) for cross in screen.crosses(T("n_cross", 8))])

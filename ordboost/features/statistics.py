@@ -1,6 +1,7 @@
 """Target statistics: shrunken means of the target by level, on a coarse grid."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -75,6 +76,11 @@ class Signal:
     n_learning: int
     priors: np.ndarray
     counted: bool  # a count takes in later blocks, so it is offered only where blocks are single random rows
+
+    @cached_property
+    def variances(self) -> np.ndarray:
+        sample = self.targets[: self.n_learning : self.n_learning // 50_000 + 1]
+        return np.average((sample[:, 1:] / sample[:, :1] - self.priors) ** 2, 0, sample[:, 0])
 
     def empty_sums(self, n_levels: int) -> np.ndarray:
         return np.zeros((n_levels, self.targets.shape[1]))

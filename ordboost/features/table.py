@@ -1,7 +1,7 @@
 """The training table in its compact form: a byte for each number, a code for each level."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -55,6 +55,16 @@ class Table:
             shared = len(packed.members) > 1
             ingredients.append(packed if shared else Fixed(alone.feature, alone.dense(self.n_rows), alone.splits))
         return ingredients
+
+    def with_codes(self, codes: set[int]) -> "Table":
+        """The table with these doubtful codes taken as certain, and their columns no longer taken as numbers."""
+        columns = {self.schema.fields[index].column for index in codes}
+        about = tuple(replace(own, tentative=False) if own.column in columns else own for own in self.schema.fields)
+        fields = [
+            None if own.column in columns and own.form == "number" else values
+            for own, values in zip(about, self.fields, strict=True)
+        ]
+        return replace(self, schema=replace(self.schema, fields=about), fields=fields)
 
     def statistics(self, parts: tuple[Part, ...], signal: Signal) -> KeyStatistics:
         return KeyStatistics(parts, tuple(map(self.radix, parts)), list(map(self.digits, parts)), signal)
