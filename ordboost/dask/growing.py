@@ -1,0 +1,114 @@
+"""The grower's steps on a shard. Steps on rows run everywhere; the root alone chooses splits and leaf values."""
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+
+from ordboost.boosting.grower import Step
+from ordboost.boosting.member import Member
+from ordboost.dask.team import Team, add_up
+from ordboost.kernels import state
+from ordboost.kernels.steps import CHOOSE, FINISH, SCORE, SLOPE, SOLVE
+from ordboost.threads import run_all
+
+_ON_THE_ROOT = (SCORE, CHOOSE, SLOPE, SOLVE, FINISH)
+_PLACES_A_STRIPE = 500_000  # few enough to be summed in float32
+
+
+class Grower:
+    """Grows all members in step, so that one round trip serves a level of each."""
+
+    def __init__(self, team: Team, members: Sequence[Member], n_threads: int) -> None:
+        self.team, self.members, self.n_threads = team, members, n_threads
+        runs = itertools.groupby(members[0].steps, lambda step: step[0] in _ON_THE_ROOT)
+        self.phases = [(on_root, list(steps)) for on_root, steps in runs]
+        for member in members:
+            member.growth = _with_few_stripes(member.growth, -(-n_threads // len(members)))
+
+    def grow(self, plans: Sequence[state.Trees]) -> None:
+        """Grow a round. The root's `plans` become the trees."""
+        for member, trees in zip(self.members, plans, strict=True):
+            member.start_round(trees)
+        for tree in range(len(plans[0].depths)):
+            for on_root, steps in self.phases:
+                if on_root:
+                    self._decide_together(steps, tree)
+                else:
+                    self._perform(steps, tree)
+
+    def _perform(self, steps: list[Step], tree: int) -> None:
+        share = self.n_threads // len(self.members) + (self.n_threads > 1)
+        jobs = [member.jobs(steps, range(tree, tree + 1), share) for member in self.members]
+        queue = [job for rank in itertools.zip_longest(*jobs) for job in rank if job is not None]
+        run_all(lambda job: job(), queue, self.n_threads)
+
+    def _decide_together(self, steps: list[Step], tree: int) -> None:
+        growths = [member.growth for member in self.members]
+        evidence = [sums for growth in growths for sums in _evidence(growth, steps[0], tree)]
+        outcomes = [array for growth in growths for array in _outcomes(growth, steps[0], tree)]
+        verdict = self.team.agree(
+            evidence,
+            lambda shards: [add_up(list(sums)) for sums in zip(*shards, strict=True)],
+            partial(self._decide, steps, tree, evidence, outcomes),
+        )
+        _assign(outcomes, verdict)
+
+    def _decide(
+        self,
+        steps: list[Step],
+        tree: int,
+        evidence: list[np.ndarray],
+        outcomes: list[np.ndarray],
+        merged: list[np.ndarray],
+    ) -> list[np.ndarray]:
+        _assign(evidence, merged)
+        growths = [member.growth for member in self.members]
+        for member, growth in zip(self.members, growths, strict=True):  # the first stripe now holds everything
+            member.growth = growth._replace(search=growth.search._replace(sums=growth.search.sums[:1]))
+        self._perform(steps, tree)
+        for member, growth in zip(self.members, growths, strict=True):
+            member.growth = growth
+        return outcomes
+
+
+def _evidence(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
+    """Views of the sums that a step reads: the leaves', or the new slots' once the stripes are merged."""
+    if step[0] == SOLVE:
+        return [
+            growth.leaves.sums[: state.MOMENTS if growth.trees.slope_columns[tree] >= 0 else 2],
+            growth.leaves.covers,
+        ]
+    level = step[1]
+    if growth.trees.depths[tree] < level:  # the tree ended early
+        return []
+    size = growth.trees.entries[tree, -1] * len(growth.sample.lanes)
+    first, *others = growth.search.sums[:, (1 << level) >> 1 : 1 << level, :size]
+    for stripe in others:
+        first += stripe
+    return [first]
+
+
+def _outcomes(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
+    """Views of what the root's steps write and the rows' steps then read."""
+    if step[0] == SOLVE:
+        return [growth.leaves.values, growth.leaves.slopes]
+    trees, own = growth.trees, slice(tree, tree + 1)
+    return [trees.depths[own], trees.splits[own], trees.slope_columns[own], growth.search.inside_is_smaller]
+
+
+def _assign(views: list[np.ndarray], values: list[np.ndarray]) -> None:
+    for view, value in zip(views, values, strict=True):
+        view[...] = value
+
+
+def _with_few_stripes(growth: state.Growth, n_threads: int) -> state.Growth:
+    """Each stripe costs a merge. A local fit cuts many to suit any number of threads, but a worker knows its own."""
+    sample, search = growth.sample, growth.search
+    wanted = max(1, len(sample.rows) // _PLACES_A_STRIPE, 4 * (n_threads - 1) // max(len(sample.bins), 1))
+    n_stripes = min(len(search.sums), wanted)
+    stripes = np.linspace(0, len(sample.sizes), n_stripes + 1).round().astype(np.int64)
+    return growth._replace(
+        sample=sample._replace(stripes=stripes), search=search._replace(sums=search.sums[:n_stripes])
+    )

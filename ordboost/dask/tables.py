@@ -1,0 +1,92 @@
+"""The arguments of `fit` as Dask tables that hold their own targets and weights."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import dask.dataframe as dd
+import pandas as pd
+
+from ordboost.estimators.inputs import split_eval_set
+from ordboost.frames.sources import PandasSource
+
+
+@dataclass(frozen=True)
+class Labelled:
+    frame: dd.DataFrame
+    targets: list[str]
+    weight: str | None
+    from_files: bool  # so that any worker can read any partition, and nothing else depends on where
+
+
+def is_lazy(data: Any) -> bool:
+    return isinstance(data, dd.DataFrame | str | os.PathLike)
+
+
+def as_frame(data: Any, argument: str = "X") -> dd.DataFrame:
+    if isinstance(data, dd.DataFrame):
+        return data
+    if not is_lazy(data):
+        raise TypeError(f"{argument} must be a Dask DataFrame or a parquet path, got {type(data).__name__}.")
+    frame = dd.read_parquet(os.fspath(data), split_row_groups=True)
+    return frame if frame.index.name is None else frame.reset_index()  # a named index is a column, as in a local fit
+
+
+def labelled(X: Any, y: Any, sample_weight: Any, argument: str = "X") -> Labelled:
+    if y is None:
+        raise ValueError(
+            "fit requires y to be passed, but the target y is None. Give a column's name or a Dask Series."
+        )
+    frame, targets = _attached(as_frame(X, argument), y, "y")
+    frame, weights = _attached(frame, sample_weight, "sample_weight") if sample_weight is not None else (frame, [])
+    if len(weights) > 1:
+        raise ValueError(f"sample_weight must be one column, got {len(weights)}.")
+    return Labelled(frame, targets, weights[0] if weights else None, not isinstance(X, dd.DataFrame))
+
+
+def held_out(eval_set: Any, y: Any, sample_weight: Any, learning: Labelled) -> Labelled:
+    """The eval_set with the learning table's columns, in their order."""
+    X, y, weights = split_eval_set(eval_set, y, sample_weight, PandasSource(learning.frame._meta))
+    own = labelled(X, y, weights, "eval_set")
+    if len(own.targets) != len(learning.targets):
+        raise ValueError(f"eval_set has {len(own.targets)} targets, not {len(learning.targets)}.")
+    if own.weight is not None and learning.weight is None:
+        raise ValueError("On Dask, eval_set can have weights only if the training rows have a sample_weight too.")
+    labels = {str(label): label for label in own.frame.columns}
+    frame, sources = own.frame, dict(zip(learning.targets, own.targets, strict=True))
+    if learning.weight is not None:
+        frame = frame if own.weight else frame.assign(**{learning.weight: 1.0})
+        sources[learning.weight] = own.weight or learning.weight
+        labels.setdefault(learning.weight, learning.weight)
+    wanted = [sources.get(str(label), str(label)) for label in learning.frame.columns]
+    if absent := [name for name in wanted if name not in labels]:
+        raise ValueError(f"eval_set lacks the column {absent[0]!r}.")
+    frame = frame[[labels[name] for name in wanted]]
+    frame.columns = learning.frame.columns
+    return Labelled(frame, learning.targets, learning.weight, own.from_files)
+
+
+def _attached(frame: dd.DataFrame, values: Any, argument: str) -> tuple[dd.DataFrame, list[str]]:
+    """The frame with `values` among its columns, and their names."""
+    names = [values] if isinstance(values, str) else values
+    if isinstance(names, list | tuple) and names and all(isinstance(name, str) for name in names):
+        PandasSource(frame._meta).to_arrow(names)  # refuses an unknown name before anything is loaded
+        return frame, list(names)
+    if not isinstance(values, dd.Series | dd.DataFrame):
+        raise TypeError(f"{argument} must be a column's name or a Dask Series, got {type(values).__name__}.")
+    if values.npartitions != frame.npartitions:
+        raise ValueError(f"{argument} has {values.npartitions} partitions, but the data has {frame.npartitions}.")
+    names = []
+    for label in values.columns if isinstance(values, dd.DataFrame) else [values.name or argument]:
+        names.append(str(label))
+        while names[-1] in [*map(str, frame.columns), *names[:-1]]:
+            names[-1] += "_"
+    meta = _beside(frame._meta, values._meta, names, argument)
+    return dd.map_partitions(_beside, frame, values, names, argument, meta=meta, enforce_metadata=False), names
+
+
+def _beside(frame: pd.DataFrame, values: pd.Series | pd.DataFrame, names: list[str], argument: str) -> pd.DataFrame:
+    if len(frame) != len(values) or not frame.index.equals(values.index):
+        raise ValueError(f"The partitions of {argument} must have the same rows, by index, as those of the data.")
+    columns = pd.DataFrame(values)
+    return frame.assign(**{name: columns.iloc[:, place].array for place, name in enumerate(names)})
