@@ -8,6 +8,7 @@ _HOMES = {
     "OrdBoostClassifier": "ordboost.estimators",
     "OrdBoostRegressor": "ordboost.estimators",
     "OrdBoostRanker": "ordboost.estimators",
+    "cross_validate": "ordboost.validation",
     "load": "ordboost.estimators",
 }
 __all__ = list(_HOMES)

@@ -36,10 +36,13 @@ def pilot_control(control: Control) -> Control:
 class Budget:
     """Remembers the best pilot: it shows how fast trees grow, and it is a model if nothing better gets grown."""
 
-    def __init__(self, problem: Problem, request: Request, control: Control) -> None:
-        self.problem, self.request = problem, request
+    def __init__(
+        self, problem: Problem, request: Request, control: Control, read_seconds: float, may_stand_in: bool
+    ) -> None:
+        self.problem, self.request, self.may_stand_in = problem, request, may_stand_in
         self.pilot: Run | None = None
-        self.control = replace(control, on_end=self._note)
+        # Assembling the model passes over the rows once more, but does less than reading them did.
+        self.control = replace(share_of(control, 0.93, less=read_seconds / 4), on_end=self._note)
 
     def _note(self, run: Run) -> None:
         if run.n_trees and run.losses and (self.pilot is None or run.best_loss < self.pilot.best_loss):
@@ -75,15 +78,17 @@ class Budget:
         """The run, or the pilot if the run was cut short before it caught up."""
         asked = (self.request.n_estimators, self.request.learning_rate, self.request.max_depth)
         out_of_time = run.out_of_time and (asked == (None,) * 3 or not run.n_trees)
-        if self.pilot is None or not (run.stopped_by or out_of_time):
+        if self.pilot is None or not self.may_stand_in or not (run.stopped_by or out_of_time):
             return run
         if run.n_trees and (run.best_scores is None or self._share_left(run) <= self._share_left(self.pilot)):
             return run
-        return self.stand_in(run.stopped_by)
+        return replace(self.pilot, stopped_by=run.stopped_by, is_stand_in=True)
 
-    def stand_in(self, cause: BaseException | None) -> Run:
-        assert self.pilot is not None
-        return replace(self.pilot, stopped_by=cause, is_stand_in=True)
+    def stand_in(self, interruption: KeyboardInterrupt) -> Run:
+        """The run to keep after Ctrl-C before the real one began. With none, the interruption goes on."""
+        if self.pilot is None or not self.may_stand_in:
+            raise interruption
+        return replace(self.pilot, stopped_by=interruption, is_stand_in=True)
 
     def _share_left(self, run: Run) -> float:
         """The best loss as a share of the first, which compares across different held-out rows."""

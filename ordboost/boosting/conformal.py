@@ -1,4 +1,4 @@
-"""Conformal intervals. A second model predicts the size of the held-out errors, and the errors over it set the width."""
+"""Conformal intervals. A second model predicts the size of the held-out errors; their ratios to it set the width."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,10 +15,16 @@ from ordboost.frames import Source
 
 _MAX_ROWS = 50_000  # that the spread is learnt from
 _MAX_SCORES = 9_999
+_SPREAD = Request(effort="fast", learning_rate=0.12, max_depth=4, n_members=5, linear_leaves=False, reg_lambda=10.0)
 
 
 def add_intervals(
-    fitted: Fitted, sources: Sequence[Source], names: Sequence[str], problem: Problem, request: Request, control: Control
+    fitted: Fitted,
+    sources: Sequence[Source],
+    names: Sequence[str],
+    problem: Problem,
+    request: Request,
+    control: Control,
 ) -> Fitted:
     """Give a fitted model its intervals. After Ctrl-C it stays as it is."""
     if fitted.run.stopped_by is not None:
@@ -50,7 +56,9 @@ def _held_out_twin(fitted: Fitted, request: Request) -> Request:
     """The same trees again, but with rows held out."""
     n_trees, settings = max(fitted.model.forest.n_stages, 1), fitted.run.settings
     same = {name: getattr(settings, name) for name in ("learning_rate", "max_depth", "linear_leaves", "reg_lambda")}
-    return replace(request, n_estimators=n_trees, early_stopping_rounds=n_trees, n_members=request.n_members or 4, **same)
+    return replace(
+        request, n_estimators=n_trees, early_stopping_rounds=n_trees, n_members=request.n_members or 4, **same
+    )
 
 
 def _calibrated(
@@ -71,7 +79,8 @@ def _calibrated(
     weights = None if problem.weights is None else problem.weights[rows] / problem.weights[rows].mean()
     groups = None if problem.groups is None or np.ptp(problem.groups[rows]) == 0 else problem.groups[rows]
     sizing = Problem(losses.tweedie(2.0), sizes[:, None], len(rows), weights, groups=groups)
-    spread = _finished(train([source], names, sizing, _spread_request(fitted, request), control))
+    smooth = replace(_SPREAD, random_state=request.random_state)
+    spread = _finished(train([source], names, sizing, smooth, control, fitted.table.schema))
     assert spread.run.best_scores is not None
     judged = spread.run.judged_rows
     ratios = errors[judged] / np.exp(spread.run.best_scores[:, 0])
@@ -81,26 +90,6 @@ def _calibrated(
         conformal_scores=_order_statistics(ratios, None if weights is None else weights[judged]),
     )
     return replace(fitted, model=model)
-
-
-def _spread_request(fitted: Fitted, request: Request) -> Request:
-    """A small, smooth model that reads the columns as the main model does."""
-    columns, kinds = fitted.model.schema.columns, {}
-    for column, fields in zip(columns, fitted.model.schema.fields_of, strict=True):
-        if not fields or column.kind == "identifier":
-            kinds[column.name] = "ignore"
-        elif column.kind in ("categorical", "text", "mixed"):  # fewer rows might happen to hold only numbers
-            kinds[column.name] = "text" if column.kind == "text" else "categorical"
-    return Request(
-        effort="fast",
-        learning_rate=0.12,
-        max_depth=4,
-        n_members=5,
-        linear_leaves=False,
-        reg_lambda=10.0,
-        column_types=kinds | request.column_types,
-        random_state=request.random_state,
-    )
 
 
 def _order_statistics(ratios: np.ndarray, weights: np.ndarray | None) -> np.ndarray:

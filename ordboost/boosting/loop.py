@@ -38,6 +38,9 @@ class Run:
     best_loss: float = np.inf
     judged_rows: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
     best_scores: np.ndarray | None = None  # raw, of the judged rows
+    last_scores: np.ndarray | None = None
+    seconds: float = 0.0  # spent on growing and judging
+    out_of_time: bool = False
     stopped_by: BaseException | None = None  # Ctrl-C, or a lost worker
     is_stand_in: bool = False  # a pilot, kept because the fit ended before anything better was grown
 
@@ -55,6 +58,7 @@ class Control:
     every_tree: bool = False  # check the validation loss after each tree, not each round
     metric: Callable[[np.ndarray, np.ndarray], float] | None = None  # of rows and their raw scores; lower is better
     on_round: Callable[[Run], bool | None] = lambda run: False  # True stops the fit
+    on_end: Callable[[Run], None] = lambda run: None
 
 
 def start_members(
@@ -76,25 +80,28 @@ def boost(members: Sequence[AnyMember], settings: Settings, control: Control) ->
     run = Run(members, settings)
     shared = all(np.array_equal(member.judged_rows, members[0].judged_rows) for member in members)
     run.judged_rows = members[0].judged_rows if shared else np.concatenate([member.judged_rows for member in members])
-    last_gain, seconds_a_tree = 0, 0.0
+    last_gain, seconds_a_tree = 0, members[0].cells_a_tree * len(members) / _CELLS_A_ROUND
     try:
         _judge(run, shared, control)
         while run.n_trees < settings.n_estimators:
             began = time.monotonic()
             n_trees = int(min(_round_size(run, control), (control.deadline - began) / (seconds_a_tree + 1e-9)))
             if n_trees < 1:
+                run.out_of_time = True
                 break
             _grow_round(members, n_trees, control.n_threads)
             run.n_trees += n_trees
             best_before = run.best_loss
             _judge(run, shared, control)
             seconds_a_tree = (time.monotonic() - began) / n_trees
+            run.seconds += seconds_a_tree * n_trees
             if run.losses and run.best_loss < best_before - _least_gain(run, control):
                 last_gain = run.n_trees
             if control.on_round(run) or (settings.patience and run.n_trees - last_gain >= settings.patience):
                 break
     except (KeyboardInterrupt, WorkerLost) as interruption:
         run.stopped_by = interruption
+    control.on_end(run)
     return run
 
 
@@ -135,6 +142,7 @@ def _judge(run: Run, shared: bool, control: Control) -> None:
     each = [member.judged_scores() for member in run.members]
     scores = np.mean(each, axis=0) if shared and len(each) > 1 else np.concatenate(each)
     loss = (control.metric or run.members[0].problem.mean_loss)(run.judged_rows, scores)
+    run.last_scores = scores
     run.checked_at.append(run.n_trees)
     run.losses.append(loss)
     if loss < run.best_loss:

@@ -127,6 +127,11 @@ class Member(AnyMember):
         """One model's raw scores for a range of the order."""
         return self.problem.units.raw(self._by_row(self.growth.rows.scores)[places, :, model])
 
+    def start_from(self, raw_scores: np.ndarray) -> None:
+        """Set the raw scores, (rows of the order, outputs, 1 or each model), before any tree is grown."""
+        units = self.problem.units
+        self._by_row(self.growth.rows.scores)[:] = (raw_scores - units.centre[:, None]) / units.scale[:, None]
+
     def judged_scores(self) -> np.ndarray:
         return self.raw_scores(JUDGED_MODEL, slice(self.order.n_training, None))[self._judged]
 

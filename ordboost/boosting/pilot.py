@@ -30,7 +30,7 @@ class Pilot:
     fly: Callable[[list[Ingredient]], Run]
 
     def try_instead(self, ingredients: list[Ingredient]) -> bool:
-        if self.run.stopped_by:
+        if self.run.stopped_by or self.run.out_of_time:
             return False
         trial = self.fly(ingredients)
         self.run.stopped_by = trial.stopped_by
@@ -72,7 +72,7 @@ def scout(
         recoded = table.with_codes(codes)
         if pilot.try_instead(recoded.base_ingredients(problem.signal)):
             table = recoded
-    if not pilot.run.losses or pilot.run.stopped_by:
+    if not pilot.run.losses or pilot.run.stopped_by or pilot.run.out_of_time:
         return pilot.ingredients, pilot.run
     screen = Screen(table, control.n_threads)
     screen.look_at(pilot.run)

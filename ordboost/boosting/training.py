@@ -1,20 +1,23 @@
 """A whole fit: read the table, scout, boost, and assemble the model."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
 from ordboost.boosting import automatic
 from ordboost.boosting.assembly import assemble
+from ordboost.boosting.budget import Budget, pilot_control
 from ordboost.boosting.folds import member_orders
 from ordboost.boosting.loop import Control, Run, boost, start_members
+from ordboost.boosting.member import Member
 from ordboost.boosting.pilot import NOTES, scout
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request, Settings
 from ordboost.features.ingredients import Ingredient
 from ordboost.features.table import Table, read_table
-from ordboost.frames import Source
+from ordboost.frames import Schema, Source
 from ordboost.model.model import Model
 
 
@@ -26,18 +29,37 @@ class Fitted:
 
 
 def train(
-    sources: Sequence[Source], names: Sequence[str], problem: Problem, request: Request, control: Control
+    sources: Sequence[Source],
+    names: Sequence[str],
+    problem: Problem,
+    request: Request,
+    control: Control,
+    schema: Schema | None = None,
+    prime: Callable[[Table, Sequence[Member]], None] | None = None,
 ) -> Fitted:
-    """Fit on the columns `names` of `sources`: the learning rows, then any eval_set."""
-    max_bins = automatic.max_bins(request, problem.n_learning, len(names))
-    table = read_table(sources, names, request.column_types, request.monotone_constraints, max_bins, control.n_threads)
+    """Fit on the columns `names` of `sources`: the learning rows, then any eval_set.
+
+    `schema` replaces detection. `prime` sets the members' first scores, for trees that add to another model.
+    """
+    max_bins, began = automatic.max_bins(request, problem.n_learning, len(names)), time.monotonic()
+    kinds, signs = request.column_types, request.monotone_constraints
+    table = read_table(sources, names, kinds, signs, max_bins, control.n_threads, schema)
     rng = np.random.default_rng(request.random_state)
-    ingredients, settings, notes = prepare(table, problem, problem.n_learning, request, control, rng)
-    hold_out = request.stops_early and len(sources) == 1
-    orders = member_orders(problem, settings.n_members, hold_out, rng)
-    members = start_members(problem, ingredients, orders, settings, int(rng.integers(1 << 30)), control.n_threads)
-    run = boost(members, settings, control)
-    model = finished_model(table, problem, run)
+    budget, notes = Budget(problem, request, control, time.monotonic() - began, may_stand_in=prime is None), ""
+    try:
+        ingredients, settings, notes = prepare(table, problem, problem.n_learning, request, budget.control, rng)
+        settings = budget.affordable(settings)
+        orders = member_orders(problem, settings.n_members, request.stops_early and len(sources) == 1, rng)
+        members = start_members(problem, ingredients, orders, settings, int(rng.integers(1 << 30)), control.n_threads)
+        if prime is not None:
+            prime(table, members)
+        run = budget.best_of(boost(members, settings, replace(control, deadline=budget.control.deadline)))
+    except KeyboardInterrupt as interruption:
+        run = budget.stand_in(interruption)
+    try:
+        model = finished_model(table, problem, run)
+    except KeyboardInterrupt as interruption:  # too close to the end to lose the trees
+        run.stopped_by, model = interruption, finished_model(table, problem, run)
     model.info["notes"] = notes
     return Fitted(model, run, table)
 
@@ -46,7 +68,7 @@ def prepare(
     table: Table, problem: Problem, n_rows: int, request: Request, control: Control, rng: np.random.Generator
 ) -> tuple[list[Ingredient], Settings, str]:
     """Choose the ingredients and settings for `n_rows` learning rows: those of `table`, or those it is a sample of."""
-    ingredients, pilot = scout(table, problem, n_rows, request, Control(control.n_threads, control.deadline), rng)
+    ingredients, pilot = scout(table, problem, n_rows, request, pilot_control(control), rng)
     settings = automatic.final_settings(request, problem, n_rows, sum(len(own.splits) for own in ingredients), pilot)
     return ingredients, settings, " ".join(NOTES)
 
@@ -56,4 +78,5 @@ def finished_model(table: Table, problem: Problem, run: Run) -> Model:
     used = {field for feature in features for field in feature.fields}
     schema = table.schema.without_levels(set(range(len(table.fields))) - used)
     chosen = asdict(replace(run.settings, n_estimators=run.trees_kept)) | {"max_bins": table.max_bins}
+    chosen["colsample"] = run.members[0].planner.n_drawn / max(len(run.members[0].planner.uses), 1) or 1.0
     return Model(schema, features, forest, problem.units.bias, problem.loss.link, info={"chosen": chosen})

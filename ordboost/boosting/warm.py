@@ -6,7 +6,6 @@ know the labels, so there the supporting models are rebuilt by a replay.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -17,8 +16,7 @@ from ordboost.boosting.replay import Replay
 from ordboost.boosting.settings import Request
 from ordboost.boosting.training import Fitted, train
 from ordboost.features.table import Table
-from ordboost.frames import Field, Schema, Source, SparseNumbers, detect_column, from_strings
-from ordboost.frames.fields import encode
+from ordboost.frames import Schema, Source, SparseNumbers
 from ordboost.model.forest import Forest
 from ordboost.model.model import Model
 
@@ -48,24 +46,18 @@ def _hashes(schema: Schema, fields: list[int], source: Source, targets: np.ndarr
 
 
 def train_further(
-    earlier: Model, sources: Sequence[Source], problem: Problem, request: Request, control: Control
+    earlier: Model,
+    sources: Sequence[Source],
+    names: Sequence[str],
+    problem: Problem,
+    request: Request,
+    control: Control,
 ) -> Fitted:
     """`request.n_estimators` counts the earlier trees too."""
-    schema, n_earlier, marks = earlier.schema, earlier.forest.n_stages, earlier.info["row_marks"]
-    matched = schema.match(sources[0])
-    names = [matched.get(index, column.name) for index, column in enumerate(schema.columns)]
-    hashes = _hashes(schema, marks["fields"], sources[0], problem.targets[: problem.n_learning])
-    has_met_rows = n_earlier > 0 and np.isin(marks["hashes"], hashes).any()
+    schema, n_earlier, marks = earlier.schema, earlier.forest.n_stages, earlier.info.get("row_marks")
+    has_met_rows = n_earlier > 0 and (marks is None or _meets(marks, schema, sources[0], problem))
     kept = {name: earlier.info["chosen"][name] for name in _KEPT_SETTINGS if getattr(request, name) is None}
     more = None if request.n_estimators is None else request.n_estimators - n_earlier
-
-    def detect(name: str, source: Source, index: int, kind: str | None) -> Any:
-        fields = [schema.fields[field] for field in schema.fields_of[index]]
-        if any(_lacks_levels(field) for field in fields):
-            fresh = detect_column(name, source, index, kind)[1]
-            fields = [_with_levels(field, fresh) if _lacks_levels(field) else field for field in fields]
-        column = schema.columns[index]
-        return column, fields, encode(column, fields, source.column(name)) if fields else []
 
     def prime(table: Table, members: Sequence[Member]) -> None:
         if has_met_rows:
@@ -75,18 +67,13 @@ def train_further(
         for member in members:
             member.start_from(scores[member.order.rows, :, None])
 
-    fitted = train(sources, names, problem, replace(request, n_estimators=more, **kept), control, detect, prime)
-    return replace(fitted, model=_joined(earlier, fitted.model, replace(fitted.table.schema, named=schema.named)))
+    fitted = train(sources, names, problem, replace(request, n_estimators=more, **kept), control, schema, prime)
+    return replace(fitted, model=_joined(earlier, fitted.model, fitted.table.schema))
 
 
-def _lacks_levels(field: Field) -> bool:
-    """A saved model forgets the levels that no tree uses."""
-    return field.form != "number" and field.levels is None
-
-
-def _with_levels(field: Field, fresh: list[Field]) -> Field:
-    empty = replace(field, levels=from_strings([]), n_levels=0)
-    return next((other for other in fresh if other.part == field.part), empty)
+def _meets(marks: dict[str, list[int]], schema: Schema, source: Source, problem: Problem) -> bool:
+    hashes = _hashes(schema, marks["fields"], source, problem.targets[: problem.n_learning])
+    return bool(np.isin(marks["hashes"], hashes).any())
 
 
 def _start_by_replay(replay: Replay, members: Sequence[Member], control: Control) -> None:

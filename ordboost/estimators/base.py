@@ -16,12 +16,13 @@ from ordboost.boosting.losses import Loss, squared_error
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request
 from ordboost.boosting.training import Fitted, train
+from ordboost.boosting.warm import row_marks, train_further
 from ordboost.estimators import inputs
 from ordboost.estimators.fitted import FittedMixin
 from ordboost.estimators.inputs import Columns, Rows
 from ordboost.estimators.monitor import Monitor
 from ordboost.estimators.parameters import Allowed, check_parameters, to_plain
-from ordboost.estimators.task import Task, problem_of, with_classes, with_present_classes
+from ordboost.estimators.task import Task, needs_more_trees, problem_of, with_classes, with_present_classes
 from ordboost.frames import (
     Source,
     check_column_types,
@@ -89,8 +90,10 @@ class OrdBoost(FittedMixin, BaseEstimator):
         True. Ctrl-C leaves the best model so far in place, and is then raised again.
         """
         started = time.monotonic()
-        check_parameters(self.get_params(deep=False), self._LOSSES)
+        self._check_parameters()
         task = self._prepare(X, y, sample_weight, eval_set)
+        if self._earlier is not None and not needs_more_trees(self._earlier, task):
+            return self
         if self.eval_metric is not None and eval_set is None and not task.request.stops_early:
             warnings.warn("eval_metric has no rows to measure: add eval_set or early_stopping_rounds.", stacklevel=2)
         with closing(Monitor(task.problem, task.classes, self.eval_metric, callbacks, self.verbose)) as monitor:
@@ -101,26 +104,44 @@ class OrdBoost(FittedMixin, BaseEstimator):
         self._adopt(fitted.model, task, monitor.facts(fitted.run, earlier_trees))
         if fitted.run.stopped_by is not None:
             raise fitted.run.stopped_by
+        if fitted.run.out_of_time and not fitted.run.n_trees:
+            warnings.warn(f"time_limit={self.time_limit} ran out before the first tree.", stacklevel=2)
         return self
+
+    def _check_parameters(self) -> None:
+        check_parameters(self.get_params(deep=False), self._LOSSES)
+
+    @property
+    def _earlier(self) -> Model | None:
+        """The model that a warm start adds to."""
+        return getattr(self, "model_", None) if self.warm_start else None
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Task:
         source = open_source(X)
-        taken = {*inputs.names_in(y, source), sample_weight if isinstance(sample_weight, str) else None}
-        names = [name for name in source.names if name not in taken]
-        check_not_empty(source.n_rows, len(names))
-        roles = {
-            role: inputs.column_name(key, names, role) for role in _ROLES if (key := getattr(self, role)) is not None
-        }
-        parts = [self._learning_rows(self._read_rows(source, y, sample_weight, roles))]
+        names, roles = self._inputs(source, y, sample_weight)
+        rows = self._read_rows(source, y, sample_weight, roles)
+        if self._earlier is None or rows.classes is None:
+            parts = [self._learning_rows(rows)]
+        else:
+            parts = [with_classes(rows.weighty(), self._earlier.classes, "The target")]
         if eval_set is not None:
             table, *rest = inputs.split_eval_set(eval_set, y, sample_weight, source)
             parts.append(self._held_out_rows(open_source(table), *rest, roles=roles, learning=parts[0]))
-        problem = problem_of(self._reweighted(parts), squared_error())
+        sources, problem = [part.source for part in parts], self._problem(self._reweighted(parts))
+        return Task(sources, names, problem, self._request(names, roles), rows.target_names, parts[0].classes, roles)
+
+    def _inputs(self, source: Source, y: Any, sample_weight: Any) -> tuple[list[str], dict[str, str]]:
+        """The input columns, and those among them that have a role."""
+        taken = {*inputs.names_in(y, source), sample_weight if isinstance(sample_weight, str) else None}
+        names = [name for name in source.names if name not in taken]
+        check_not_empty(source.n_rows, len(names))
+        keys = {role: getattr(self, role) for role in _ROLES}
+        return names, {role: inputs.column_name(key, names, role) for role, key in keys.items() if key is not None}
+
+    def _problem(self, parts: list[Rows]) -> Problem:
+        problem = problem_of(parts, squared_error())
         problem = replace(problem, loss=self._loss_for(problem, parts[0]))
-        if callable(self.loss):
-            problem = replace(problem, loss=custom_loss(self.loss, problem))
-        sources, request = [part.source for part in parts], self._request(names, roles)
-        return Task(sources, names, problem, request, parts[0].target_names, parts[0].classes, roles)
+        return replace(problem, loss=custom_loss(self.loss, problem)) if callable(self.loss) else problem
 
     def _read_rows(self, source: Source, y: Any, sample_weight: Any, roles: dict[str, str]) -> Rows:
         """Read the columns that steer a fit."""
@@ -181,7 +202,10 @@ class OrdBoost(FittedMixin, BaseEstimator):
         return Request(**asked | {"column_types": kinds, "monotone_constraints": signs, "random_state": int(seed)})
 
     def _train(self, task: Task, control: Control) -> Fitted:
-        return train(task.sources, task.names, task.problem, task.request, control)
+        arguments = (task.sources, task.names, task.problem, task.request, control)
+        fitted = train(*arguments) if self._earlier is None else train_further(self._earlier, *arguments)
+        fitted.model.info["row_marks"] = row_marks(fitted.model, task.sources[0], task.problem)
+        return fitted
 
     def _adopt(self, model: Model, task: Task, facts: dict[str, Any]) -> None:
         """Complete the model with all that the estimator can be rebuilt from."""
@@ -189,6 +213,7 @@ class OrdBoost(FittedMixin, BaseEstimator):
         info = model.info | facts
         info |= {"estimator": self._NAME, "params": self.get_params(deep=False), "loss": loss.name}
         info |= {"targets": task.target_names, "n_rows": task.problem.n_learning, "roles": task.roles}
+        info |= {"monotone_signs": task.request.monotone_constraints, "column_types": task.request.column_types}
         info["chosen"] = info["chosen"] | {"loss": loss.name, "random_state": task.request.random_state}
         if loss.name == "quantile":
             info["quantiles"] = info["chosen"]["quantiles"] = loss.parameters
@@ -212,5 +237,4 @@ class OrdBoost(FittedMixin, BaseEstimator):
     def _named_target(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any, Any]:
         """The arguments of `score`, with names of columns replaced by their values."""
         rows = self._read_rows(open_source(X), y, sample_weight, {})
-        targets = rows.targets if rows.classes is None else rows.classes[rows.targets]
-        return rows.source, targets[:, 0] if targets.shape[1] == 1 else targets, rows.weights
+        return rows.source, rows.given_targets(), rows.weights

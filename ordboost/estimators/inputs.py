@@ -31,6 +31,11 @@ class Rows:
         taken = {name: values[rows] for name, values in arrays.items() if values is not None}
         return replace(self, source=self.source.take(rows), **taken)
 
+    def given_targets(self) -> np.ndarray:
+        """The targets as a user would pass them."""
+        targets = self.targets if self.classes is None else self.classes[self.targets]
+        return targets[:, 0] if targets.shape[1] == 1 else targets
+
     def weighty(self) -> "Rows":
         """Without the rows of zero weight."""
         return self if self.weights is None or self.weights.all() else self.take(np.flatnonzero(self.weights))
@@ -49,9 +54,8 @@ def target_columns(y: Any, source: Source) -> Columns:
         raise ValueError("fit requires y to be passed, but the target y is None. Give values or a column's name.")
     if names := names_in(y, source):
         return {name: source.column(name) for name in names}
-    if (isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)) or (
-        hasattr(y, "__array__") and not hasattr(y, "shape") and not hasattr(y, "type")
-    ):
+    is_nested = isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)
+    if is_nested or (hasattr(y, "__array__") and not hasattr(y, "shape") and not hasattr(y, "type")):
         y = np.asarray(y)
     if len(getattr(y, "shape", ())) == 2 and not hasattr(y, "toarray"):
         table = open_source(y)

@@ -8,10 +8,15 @@ from sklearn.base import RegressorMixin
 from sklearn.metrics import d2_pinball_score
 
 from ordboost.boosting import losses
+from ordboost.boosting.budget import share_of
+from ordboost.boosting.conformal import add_intervals
+from ordboost.boosting.loop import Control
 from ordboost.boosting.problem import Problem
+from ordboost.boosting.training import Fitted
 from ordboost.estimators.base import OrdBoost
 from ordboost.estimators.inputs import Rows
 from ordboost.estimators.parameters import FUNCTION, one_of
+from ordboost.estimators.task import Task
 from ordboost.frames import open_source
 from ordboost.model.predictions import intervals
 
@@ -55,6 +60,14 @@ class OrdBoostRegressor(RegressorMixin, OrdBoost):
         levels, predicted = self._model.info["quantiles"], self.predict(source)
         each = zip(levels, predicted.T if len(levels) > 1 else [predicted], strict=True)
         return float(np.mean([d2_pinball_score(targets, own, sample_weight=weights, alpha=q) for q, own in each]))
+
+    def _train(self, task: Task, control: Control) -> Fitted:
+        if not self.intervals:
+            return super()._train(task, control)
+        if task.problem.loss.n_outputs > 1:
+            raise ValueError("intervals=True needs a single target and at most one quantile.")
+        fitted = super()._train(task, share_of(control, 0.75 if task.request.stops_early else 0.4))
+        return add_intervals(fitted, task.sources, task.names, task.problem, task.request, control)
 
     def _loss_for(self, problem: Problem, learning: Rows) -> losses.Loss:
         n_targets = problem.targets.shape[1]

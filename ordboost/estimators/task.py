@@ -10,6 +10,7 @@ from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request
 from ordboost.estimators.inputs import Rows
 from ordboost.frames import Source
+from ordboost.model.model import Model
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,27 @@ class Task:
     target_names: list[str]
     classes: np.ndarray | None
     roles: dict[str, str]  # the time, group and offset columns, by parameter
+
+
+def needs_more_trees(earlier: Model, task: Task) -> bool:
+    """Refuse a warm start that changes what the earlier trees mean."""
+    loss, info, n_trees = task.problem.loss, earlier.info, earlier.forest.n_stages
+    pairs = {
+        "loss": (info["loss"], loss.name),
+        "quantiles": (info.get("quantiles"), list(loss.parameters) if loss.name == "quantile" else None),
+        "the outputs": ((earlier.link, len(earlier.bias)), (loss.link, loss.n_outputs)),
+        "the time, group and offset columns": (info["roles"], task.roles),
+        "monotone_constraints": (info["monotone_signs"], task.request.monotone_constraints),
+        "column_types": (info["column_types"], task.request.column_types),
+    }
+    for name, (before, now) in pairs.items():
+        if before != now:
+            raise ValueError(f"A warm start cannot change {name}, from {before!r} to {now!r}.")
+    if (wanted := task.request.n_estimators) is not None and wanted < n_trees:
+        raise ValueError(
+            f"In a warm start n_estimators counts the model's {n_trees} trees too, so {wanted} is too few."
+        )
+    return wanted != n_trees
 
 
 def with_present_classes(rows: Rows) -> Rows:

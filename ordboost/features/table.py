@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from ordboost.features.bundles import RARE_SHARE, Sparse, bundle
 from ordboost.features.candidates import one_hot, thresholds
 from ordboost.features.definitions import Binned, Level, Part, operate
 from ordboost.features.ingredients import Fixed, Ingredient, KeyStatistics, WordStatistics
+from ordboost.features.rereading import names_for, reread
 from ordboost.features.statistics import Signal
 from ordboost.frames import Column, Field, Schema, Source, SparseNumbers, Values, Words, detect_column
 from ordboost.frames.fields import encode
@@ -114,16 +116,18 @@ def read_table(
     signs: Mapping[str, int],
     max_bins: int,
     n_threads: int,
+    schema: Schema | None = None,
 ) -> Table:
-    """Detect and compact a column at a time, so that the raw table is never in memory whole."""
-    learning = sources[0]
+    """Detect and compact a column at a time, so that the raw table is never in memory whole. Or follow `schema`."""
+    learning, detect = sources[0], detect_column if schema is None else partial(reread, schema)
+    names = names if schema is None else names_for(schema, learning)
     if isinstance(learning, FileSource):  # any other table is in memory already, and in a larger form
         n_cells = learning.n_rows * sum(kinds.get(name) != "ignore" for name in names)
         require_memory(n_cells, "Reading this table", "Fit on fewer rows or columns, or with ordboost.dask.")
 
     def read(index: int) -> tuple[Column, list[Field], list[Compact]]:
         name = names[index]
-        column, fields, values = detect_column(name, learning, index, kinds.get(name))
+        column, fields, values = detect(name, learning, index, kinds.get(name))
         for other in sources[1:]:
             raw = other.column(name if other.named else other.names[learning.positions[name]])
             more = encode(column, fields, raw) if fields else []
@@ -147,7 +151,7 @@ def read_table(
         if isinstance(values, Fixed | Sparse):
             values.feature = Binned((index,), values.feature.borders)
     constrained = frozenset(index for index, name in enumerate(names) if signs.get(name))
-    return Table(Schema.of(results, learning.named), sources, fields, max_bins, constrained)
+    return Table(Schema.of(results, (schema or learning).named), sources, fields, max_bins, constrained)
 
 
 def _is_dense(source: Source) -> bool:
