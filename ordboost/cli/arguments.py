@@ -10,6 +10,8 @@ import click
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
+_USUAL_COVERAGE = 0.9
+
 TABLE = click.Path(exists=True, path_type=Path)
 MODEL = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -22,6 +24,17 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threshold = click.option(
     "--threshold", type=float, help="Predict the second of two classes from this probability up.  [default: 0.5]"
 )
+metrics = click.option(
+    "--metric", "metrics", multiple=True, metavar="NAME", help="Such as auc, rmse or a scikit-learn scorer. Repeatable."
+)
+coverage = click.option(
+    "--coverage", type=float, help=f"Of the intervals of a model fitted with --intervals.  [default: {_USUAL_COVERAGE}]"
+)
+
+
+def coverage_for(model: Any, given: float | None) -> float | None:
+    """A model that has intervals gives them without being asked."""
+    return _USUAL_COVERAGE if given is None and model.conformal_scores is not None else given
 
 
 def _not_zero(ctx: click.Context, param: click.Parameter, value: int | None) -> int | None:
@@ -63,6 +76,14 @@ def check_output(path: Path, *inputs: Path | None) -> None:
             raise _Rehearsal
     except OSError as error:
         raise ValueError(f"Cannot write {path}: {error.strerror or error}.") from error
+
+
+def check_table_output(path: Path, *inputs: Path | None) -> None:
+    """Do what `check_output` does, and refuse a name that tells no format."""
+    from ordboost.frames import TableWriter
+
+    check_output(path, *inputs)
+    TableWriter(path)
 
 
 def check_model_output(path: Path, *inputs: Path | None) -> None:

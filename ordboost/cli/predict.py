@@ -6,12 +6,6 @@ import click
 
 from ordboost.cli import arguments
 
-USUAL_COVERAGE = 0.9
-
-coverage_option = click.option(
-    "--coverage", type=float, help=f"Of the intervals of a model fitted with --intervals.  [default: {USUAL_COVERAGE}]"
-)
-
 
 @click.command(no_args_is_help=True)
 @arguments.model
@@ -19,7 +13,7 @@ coverage_option = click.option(
 @arguments.output("A .parquet, .feather, .csv or .tsv file.")
 @arguments.keep
 @arguments.threshold
-@coverage_option
+@arguments.coverage
 @arguments.encoding
 @arguments.n_jobs
 def predict(
@@ -36,15 +30,14 @@ def predict(
 
     The table is read in batches, so it may be larger than memory.
     """
-    arguments.check_output(output, model_path, data)
+    arguments.check_table_output(output, model_path, data)
     from ordboost.cli.streaming import write_by_batch
     from ordboost.frames import open_source
     from ordboost.model.file import load_model
     from ordboost.model.predictions import prediction_columns
 
     model = load_model(model_path)
-    if coverage is None and model.conformal_scores is not None:
-        coverage = USUAL_COVERAGE
+    coverage = arguments.coverage_for(model, coverage)
     source = open_source(data, encoding=encoding)
     n_rows = write_by_batch(
         model, source, output, keep, lambda batch: prediction_columns(model, batch, threshold, coverage, n_jobs)

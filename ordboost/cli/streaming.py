@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ordboost.frames import Source, TableWriter, from_numpy, from_strings
+from ordboost.frames.buffers import blank_out
 from ordboost.frames.raw import as_arrow, as_raw
 from ordboost.model.model import Model
 
@@ -35,11 +36,15 @@ def write_by_batch(
     return n_rows
 
 
-def result_table(source: Source, keep: Sequence[str], columns: Columns) -> pa.Table:
+def result_table(source: Source, keep: Sequence[str], columns: Columns, blank: np.ndarray | None = None) -> pa.Table:
+    """The `keep` columns, then `columns`, which are left empty in the `blank` rows."""
     if clashes := [name for name in keep if name in columns]:
         raise ValueError(f"Cannot keep the column {clashes[0]!r}: the output has a column of that name.")
     kept = source.to_arrow(keep) if keep else pa.Table.from_arrays([], names=[])
-    return pa.Table.from_arrays([*kept.columns, *map(_to_arrow, columns.values())], [*kept.column_names, *columns])
+    results = [
+        _to_arrow(values) if blank is None else blank_out(_to_arrow(values), blank) for values in columns.values()
+    ]
+    return pa.Table.from_arrays([*kept.columns, *results], [*kept.column_names, *columns])
 
 
 def _to_arrow(values: np.ndarray) -> pa.Array:
