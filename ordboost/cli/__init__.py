@@ -6,12 +6,14 @@ That keeps `--help` instant, and scikit-learn out of `predict`.
 
 import click
 
-from ordboost.cli import export, fit, inspect, predict, warmup
+from ordboost.cli import cv, evaluate, export, fit, inspect, predict, warmup
 from ordboost.cli.program import Program
 
 COMMANDS = [
     fit.fit,
     predict.predict,
+    evaluate.evaluate,
+    cv.cv,
     inspect.inspect,
     export.export,
     warmup.warmup,

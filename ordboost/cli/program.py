@@ -1,5 +1,6 @@
 """How every command ends: a mistake is one line and a non-zero exit."""
 
+import re
 import signal
 import sys
 import threading
@@ -13,6 +14,7 @@ import click
 from ordboost.cli.text import printable
 
 INTERRUPTED = 128 + signal.SIGINT
+_PARAMETER = re.compile(r"""'[^']*'|(?<!\S)(?P<name>[a-z_]+)(?:=(?P<value>\w+|'\w+'))?(?=[,.;:]?(?:\s|$))""")
 
 
 class Failure(click.ClickException):
@@ -38,7 +40,19 @@ class Program(click.Group):
         except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
             if ctx.params["debug"] or isinstance(error, BrokenPipeError):  # click ends quietly on a closed pipe
                 raise
-            raise Failure(str(error) or type(error).__name__) from error
+            raise Failure(self._in_terms_of_options(str(error) or type(error).__name__)) from error
+
+    def _in_terms_of_options(self, message: str) -> str:
+        """The library's messages name Python parameters. Quoted text and paths are the user's, and stay as they are."""
+        flags = {param.name: param.opts[-1] for param in self.commands["fit"].params}
+
+        def flag(found: re.Match[str]) -> str:
+            name, value = found["name"], found["value"]
+            if name not in flags or not (value or "_" in name or message.startswith(f"{name} must")):
+                return found[0]
+            return flags[name] if value in (None, "True") else f"{flags[name]} {value}"
+
+        return _PARAMETER.sub(flag, message)
 
 
 @contextmanager
