@@ -83,7 +83,7 @@ def _write_predictions(result: CrossValidation, source: Source, keep: Sequence[s
     from ordboost.model.predictions import response_columns
 
     model = result.estimators[0].model_
-    if model.link == "binary" and len(result.classes) > 2:  # the first fold never met some class
+    if model.link == "binary" and result.responses.shape[1] > 2:  # the first fold never met some class
         model = replace(model, link="softmax")
     columns = response_columns(replace(model, classes=result.classes), result.responses) | {"fold": result.folds}
     with TableWriter(output) as writer:

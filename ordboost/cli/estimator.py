@@ -23,7 +23,8 @@ def build_estimator(
     for target in targets:
         source.column(target)  # a misspelt name is the likeliest mistake
     check_not_empty(source.n_rows, len(source.names) - len(set(targets)))
-    params = {"verbose": sys.stderr.isatty()} | {name: value for name, value in options.items() if value is not None}
+    params = {name: value for name, value in options.items() if value is not None}
+    params.setdefault("verbose", sys.stderr.isatty())
     if earlier is None:
         estimator = getattr(estimators, TASKS[task or _implied_task(params) or detect_task(source, targets)])()
     else:

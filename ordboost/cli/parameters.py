@@ -27,7 +27,7 @@ def _pairs(convert: Callable[[str], Any]) -> Callable[..., Any]:
     def parse(ctx: click.Context, param: click.Option, given: tuple[str, ...]) -> Any:
         if param.name == "class_weight" and given == ("balanced",):
             return "balanced"
-        pairs = {}
+        pairs: dict[str, Any] = {}
         for pair in given:
             try:
                 key, value = pair.rsplit("=", 1)
@@ -42,7 +42,10 @@ def _pairs(convert: Callable[[str], Any]) -> Callable[..., Any]:
 
 
 def _numbers(ctx: click.Context, param: click.Parameter, given: str | None) -> list[float] | None:
-    return None if given is None else [click.FLOAT.convert(number, param, ctx) for number in given.split(",")]
+    try:
+        return None if given is None else list(map(float, given.split(",")))
+    except ValueError:
+        raise click.BadParameter(f"{given!r} is not a list of numbers such as 0.1,0.5,0.9.") from None
 
 
 def _list(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
