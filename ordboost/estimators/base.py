@@ -18,11 +18,12 @@ from ordboost.boosting.settings import Request
 from ordboost.boosting.training import Fitted, train
 from ordboost.boosting.warm import row_marks, train_further
 from ordboost.estimators import inputs
-from ordboost.estimators.fitted import FittedMixin
+from ordboost.estimators.explaining import ExplainingMixin
 from ordboost.estimators.inputs import Columns, Rows
 from ordboost.estimators.monitor import Monitor
 from ordboost.estimators.parameters import Allowed, check_parameters, to_plain
 from ordboost.estimators.task import Task, needs_more_trees, problem_of, with_classes, with_present_classes
+from ordboost.explain.giveaways import giveaways, warn_of_giveaways
 from ordboost.frames import (
     Source,
     check_column_types,
@@ -42,7 +43,7 @@ _NOT_FEATURES = ("group_column", "offset_column")
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
-class OrdBoost(FittedMixin, BaseEstimator):
+class OrdBoost(ExplainingMixin, BaseEstimator):
     """A subclass that adds parameters is a dataclass too, declared the same way."""
 
     _NAME: ClassVar[str]  # the estimator that a saved model loads as
@@ -106,6 +107,7 @@ class OrdBoost(FittedMixin, BaseEstimator):
             raise fitted.run.stopped_by
         if fitted.run.out_of_time and not fitted.run.n_trees:
             warnings.warn(f"time_limit={self.time_limit} ran out before the first tree.", stacklevel=2)
+        warn_of_giveaways(giveaways(fitted))
         return self
 
     def _check_parameters(self) -> None:

@@ -23,9 +23,7 @@ def players_of(model: Model) -> Players:
 
 
 def input_names(model: Model) -> list[str]:
-    """The columns that get a contribution: those of the schema, and the offset."""
-    names = [column.name for column in model.schema.columns]
-    return names if model.offset_column in (None, *names) else [*names, str(model.offset_column)]
+    return [column.name for column in model.schema.columns]
 
 
 def leaf_means(model: Model, leaves: slice | np.ndarray) -> np.ndarray:

@@ -1,8 +1,6 @@
 """SHAP values by input column."""
 
-from collections.abc import Iterator
 from functools import cache
-from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -120,26 +118,16 @@ def expected_value(model: Model) -> np.ndarray:
     return _explainer(model).expected_value.copy()
 
 
-def shap_batches(
-    model: Model, source: Source, n_jobs: int | None = None, columns: Any = None
-) -> Iterator[tuple[Source, np.ndarray]]:
-    """Yield each batch of rows, holding at least `columns`, with its values: float64 (rows, input columns, outputs)."""
+def shap_values(model: Model, source: Source, n_jobs: int | None = None) -> np.ndarray:
+    """float64 (rows, input columns, outputs). Over the columns they add up to the raw score less `expected_value`."""
     explainer, names = _explainer(model), input_names(model)
-    for batch in source.batches(explainer.batch_rows, columns):
-        n_rows = batch.n_rows
+    result, start = np.zeros((source.n_rows, len(names), len(model.bias))), 0
+    for batch in source.batches(explainer.batch_rows):
+        n_rows, values = batch.n_rows, result[start : start + batch.n_rows]
         bins = model.binner.bins(model.schema.read(batch, model.binner.fields), 0, n_rows)
-        values = np.zeros((n_rows, len(names), explainer.n_outputs))
         if len(explainer.columns):
             values[:, explainer.columns] = explainer.values(bins, n_rows, thread_count(n_jobs)).transpose(2, 0, 1)
         if model.offset_column is not None:
             values[:, names.index(model.offset_column)] += model.offsets(batch)
-        yield batch, values
-
-
-def shap_values(model: Model, source: Source, n_jobs: int | None = None) -> np.ndarray:
-    """float64 (rows, input columns, outputs). Over the columns they add up to the raw score less `expected_value`."""
-    result, start = np.empty((source.n_rows, len(input_names(model)), len(model.bias))), 0
-    for _, values in shap_batches(model, source, n_jobs):
-        result[start : start + len(values)] = values
-        start += len(values)
+        start += n_rows
     return result

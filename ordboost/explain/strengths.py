@@ -76,6 +76,13 @@ def _joint_strengths(model: Model, players: Players) -> dict[tuple[int, int], fl
     return strengths
 
 
+def _share_not_sums(model: Model, players: Players) -> np.ndarray:
+    """A combination, a product or a ratio is an interaction of its own columns. A sum or a difference is not."""
+    joins = np.array([getattr(feature, "operation", "") not in ("+", "-") for feature in model.features])
+    counts = np.bincount(players.of_splits, minlength=len(players.columns))
+    return np.bincount(players.of_splits, joins[model.forest.splits[:, 0]], len(counts)) / counts.clip(1)
+
+
 def strongest_pairs(model: Model, top: int = 10) -> pd.DataFrame:
     """The pairs of columns that act together most, on the scale of `importances`."""
     if top < 1:
@@ -83,8 +90,8 @@ def strongest_pairs(model: Model, top: int = 10) -> pd.DataFrame:
     players = players_of(model)
     alone = _player_strengths(model, players)
     pairs: dict[tuple[int, int], float] = defaultdict(float)
-    # A combination is an interaction of its own columns.
-    joint = _joint_strengths(model, players) | {(player, player): alone[player] for player in range(len(alone))}
+    within = alone * _share_not_sums(model, players)
+    joint = _joint_strengths(model, players) | {(player, player): own for player, own in enumerate(within)}
     for (one, other), strength in joint.items():
         crossed = itertools.product(players.columns[one], players.columns[other])
         between = {(min(pair), max(pair)) for pair in crossed if pair[0] != pair[1]}

@@ -101,7 +101,7 @@ class Table:
     def numbers(self, index: int) -> np.ndarray:
         """A number field's values, read again: only their bins are kept."""
         column = self.schema.fields[index].column
-        return _dense(_joined([self.schema.read_column(source, column, [index])[index] for source in self.sources]))
+        return dense_numbers(_joined([self.schema.read_column(source, column, [index])[index] for source in self.sources]))
 
     def cross(self, operation: str, left: int, right: int) -> Fixed:
         values = operate(operation, (self.numbers(left), self.numbers(right)))
@@ -168,7 +168,7 @@ def _compact(values: Values, about: Field, n_learning: int, max_bins: int, sign:
         feature = Binned((), find_borders(stored, max_bins, zeros=n_learning - len(stored)))
         bins, usual = to_bins(values.values, feature.borders), 1 + int(feature.borders.searchsorted(0))
         return _sparse(feature, usual, values.rows[bins != usual], bins[bins != usual])
-    numbers = _dense(values)
+    numbers = dense_numbers(values)
     feature = Binned((), find_borders(numbers[:n_learning], max_bins))
     bins = to_bins(numbers, feature.borders)
     glimpse = np.bincount(bins[:: len(bins) // 1000 | 1])
@@ -187,7 +187,7 @@ def _sparse(feature: Binned, usual: int, rows: np.ndarray, bins: np.ndarray) -> 
     return Sparse(feature, splits, usual, rows, bins) if len(rows) and len(splits.low) else None
 
 
-def _dense(values: Values) -> np.ndarray:
+def dense_numbers(values: Values) -> np.ndarray:
     return values.dense() if isinstance(values, SparseNumbers) else np.asarray(values)
 
 
@@ -201,4 +201,4 @@ def _joined(parts: Sequence[Values]) -> Values:
     if isinstance(first, SparseNumbers) and isinstance(second, SparseNumbers):
         rows = np.concatenate([first.rows, first.n_rows + second.rows])
         return SparseNumbers(rows, np.concatenate([first.values, second.values]), first.n_rows + second.n_rows)
-    return np.concatenate([_dense(first), _dense(second)])
+    return np.concatenate([dense_numbers(first), dense_numbers(second)])

@@ -1,0 +1,80 @@
+"""Pictures of predictions against what happened: ROC, calibration and residuals."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.metrics import auc, roc_curve
+
+from ordboost.explain import drawing
+from ordboost.explain.drawing import FAINT, NEUTRAL, SERIES, Axes, short
+from ordboost.explain.effects import buckets_of
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """One class, label, quantile or target: what was predicted for each row, and what happened."""
+
+    name: str
+    predicted: np.ndarray
+    observed: np.ndarray
+    weights: np.ndarray
+
+    def binned(self, n_buckets: int) -> tuple[np.ndarray, np.ndarray]:
+        """The mean prediction and the mean outcome, in buckets of about equal share."""
+        buckets = buckets_of(self.predicted, n_buckets)
+        totals = np.bincount(buckets, self.weights)
+        predicted, observed = (np.bincount(buckets, own * self.weights) for own in (self.predicted, self.observed))
+        return predicted[totals > 0] / totals[totals > 0], observed[totals > 0] / totals[totals > 0]
+
+
+def _diagonal(ax: Axes, through: float = 0.0) -> None:
+    ax.axline((through, through), slope=1, color=FAINT, linestyle="--", linewidth=1)
+
+
+def draw_roc(outcomes: list[Outcome], ax: Axes) -> None:
+    marks, names = [], []
+    for outcome, colour in zip(outcomes, SERIES, strict=False):
+        if outcome.observed.any() and not outcome.observed.all():
+            false, true, _ = roc_curve(outcome.observed, outcome.predicted, sample_weight=outcome.weights)
+            shown = np.unique(np.searchsorted(false + true, np.linspace(0, 2, 400)).clip(max=len(true) - 1))
+            marks += ax.plot(false[shown], true[shown], color=colour)
+            names.append(f"{short(outcome.name, 20)}: AUC {auc(false, true):.3f}")
+    _diagonal(ax)
+    drawing.legend(ax, marks, names, loc="lower right")
+    drawing.plain(drawing.axes(ax), "ROC", "false positive rate", "true positive rate")
+
+
+def draw_calibration(outcomes: list[Outcome], ax: Axes) -> None:
+    pairs = zip(outcomes, SERIES, strict=False)
+    marks = [ax.plot(*outcome.binned(10), "o-", color=colour, markersize=4)[0] for outcome, colour in pairs]
+    _diagonal(ax)
+    drawing.legend(ax, marks, [outcome.name for outcome in outcomes], loc="upper left")
+    drawing.plain(drawing.axes(ax), "Calibration, by tenth of the rows", "predicted probability", "observed share")
+
+
+def draw_fit(outcome: Outcome, ax: Axes, on_one_scale: bool = True) -> None:
+    dots = drawing.thinned(len(outcome.predicted))
+    ax.scatter(outcome.predicted[dots], outcome.observed[dots], s=7, color=FAINT, alpha=0.4, linewidths=0)
+    drawing.legend(ax, ax.plot(*outcome.binned(20), ".-", color=SERIES[0]), ["mean"], loc="upper left")
+    if on_one_scale:
+        _diagonal(ax, float(np.median(outcome.predicted)))
+    drawing.plain(drawing.axes(ax), f"Observed against predicted: {outcome.name}", "predicted", "observed")
+
+
+def draw_residuals(outcome: Outcome, ax: Axes) -> None:
+    residuals = outcome.observed - outcome.predicted
+    low, high = np.quantile(residuals, [0.005, 0.995])
+    shares = outcome.weights / outcome.weights.sum()
+    counts, edges = np.histogram(residuals.clip(low, high), 50, weights=shares)
+    ax.stairs(counts, edges, fill=True, color=NEUTRAL)
+    ax.axvline(0, color=FAINT, linestyle="--", linewidth=1)
+    label = "observed less predicted (the outer 1% at the ends)"
+    drawing.plain(drawing.axes(ax), f"Residuals: {outcome.name}", label, "share of rows")
+
+
+def draw_coverage(levels: list[float], outcomes: list[Outcome], ax: Axes) -> None:
+    below = [np.average(outcome.observed <= outcome.predicted, weights=outcome.weights) for outcome in outcomes]
+    ax.plot(levels, below, "o", color=SERIES[0])
+    ax.set(xlim=(0, 1), ylim=(0, 1))
+    _diagonal(ax)
+    drawing.plain(drawing.axes(ax), "Calibration of the quantiles", "quantile", "share of rows at or below it")

@@ -1,0 +1,113 @@
+"""Find the columns that all but give away the target."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from ordboost.boosting.assembly import field_gains
+from ordboost.boosting.problem import Problem
+from ordboost.boosting.ranking import RankingLoss
+from ordboost.boosting.training import Fitted
+from ordboost.features.table import Table, dense_numbers
+from ordboost.frames import Words
+
+_FEWEST_ROWS, _MOST_ROWS = 200, 20_000
+_FEWEST_UNUSUAL = 10  # rows whose target is not the commonest value
+_LEAST_GAIN = 0.1  # of all splits' gain: a field with less is not looked at
+# The share of the target's variance that one column must explain. Honest columns come close more often with numbers.
+_FOR_CLASSES, _FOR_NUMBERS = 0.95, 0.99
+_TELLING_WORDS = 32
+
+
+class GiveawayWarning(UserWarning):
+    """One column alone predicts the target almost perfectly."""
+
+
+def warn_of_giveaways(found: Mapping[str, float]) -> None:
+    for name, share in found.items():
+        warnings.warn(
+            f"The column {name!r} all but gives away the target: alone, it explains {share:.1%} of it. If it is not "
+            "known at the time of prediction, drop it, or the model will score far better here than in use.",
+            GiveawayWarning,
+            stacklevel=3,
+        )
+
+
+def giveaways(fitted: Fitted) -> dict[str, float]:
+    """Test only the few fields that the trees leant on. A table whose rows are elsewhere was tested there."""
+    if not fitted.table.sources:
+        return {}
+    gains = field_gains(fitted.run, len(fitted.table.fields))
+    suspects = np.flatnonzero(gains > _LEAST_GAIN * gains.sum()).tolist()
+    return giveaways_among(suspects, fitted.table, fitted.run.members[0].problem)
+
+
+def giveaways_among(suspects: Sequence[int], table: Table, problem: Problem) -> dict[str, float]:
+    """Test some fields on a sample. Return the columns at fault, with the share of the target that each explains."""
+    if sum(map(bool, table.schema.fields_of)) < 2 or not suspects or len(rows := _sample(problem)) < _FEWEST_ROWS:
+        return {}
+    least = _FOR_CLASSES if problem.loss.link in ("binary", "softmax", "multilabel") else _FOR_NUMBERS
+    found: dict[str, float] = {}
+    for targets in _centred_targets(problem, rows):
+        for field in suspects:
+            if (share := _explained(_cells(table, field, rows, targets), targets)) >= least:
+                found.setdefault(table.schema.columns[table.schema.fields[field].column].name, share)
+    return found
+
+
+def _sample(problem: Problem) -> np.ndarray:
+    """One row of each group, since a group's other rows may share its target honestly."""
+    rows = np.random.default_rng(0).choice(problem.n_learning, min(problem.n_learning, _MOST_ROWS), replace=False)
+    if problem.groups is None or isinstance(problem.loss, RankingLoss):
+        return np.sort(rows)
+    return rows[np.unique(problem.groups[rows], return_index=True)[1]]
+
+
+def _centred_targets(problem: Problem, rows: np.ndarray) -> list[np.ndarray]:
+    """Each target net of any offset, as (rows, columns): ranks of a number, or a column for each class."""
+    weighted = problem.signal.targets[rows].astype(np.float64)
+    shares = np.round(weighted[:, 1:] / np.maximum(weighted[:, :1], 1e-300), 6)  # so that weights break no ties
+    if problem.loss.link == "softmax":
+        each = [shares] if len(rows) - shares.sum(axis=0).max() >= _FEWEST_UNUSUAL else []
+    else:
+        ranked = [np.unique(column, return_inverse=True, return_counts=True)[1:] for column in shares.T]
+        varied = [(places, counts) for places, counts in ranked if len(rows) - counts.max() >= _FEWEST_UNUSUAL]
+        each = [(np.cumsum(counts) - counts / 2)[places, None] for places, counts in varied]
+    return [targets - targets.mean(axis=0) for targets in each]
+
+
+def _cells(table: Table, field: int, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """Number the rows from 0, alike where the field is alike."""
+    compact = table.fields[field]
+    if isinstance(compact, np.ndarray):
+        return pd.factorize(compact[rows])[0]
+    if isinstance(compact, Words):
+        return _most_telling_words(compact.take(rows), targets)
+    # A number is read again, because the fit's bins are too coarse to show a clean cut.
+    read = table.schema.read_column(table.sources[0].take(rows), table.schema.fields[field].column, [field])
+    _, places, counts = np.unique(dense_numbers(read[field]), return_inverse=True, return_counts=True)
+    size = max(5, len(rows) // 1000)
+    starts = np.cumsum(counts) - counts
+    return np.where(counts >= size, 2 * starts + 1, starts // size * 2)[places]
+
+
+def _sums(cells: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return np.column_stack([np.bincount(cells, column) for column in targets.T])
+
+
+def _most_telling_words(words: Words, targets: np.ndarray) -> np.ndarray:
+    """The rank of each row's best word, among so few that choosing them by the target proves nothing."""
+    owners = np.repeat(np.arange(len(targets)), np.diff(words.starts))
+    told = (_sums(words.ids, targets[owners]) ** 2).sum(axis=1) / np.maximum(np.bincount(words.ids), 1)
+    cells = np.full(len(targets), min(_TELLING_WORDS, len(targets) // 50))
+    np.minimum.at(cells, owners, np.argsort(np.argsort(-told))[words.ids])
+    return cells
+
+
+def _explained(cells: np.ndarray, targets: np.ndarray) -> float:
+    """R² of predicting each row by the other rows of its cell, so that an identifier explains nothing."""
+    others = np.maximum(np.bincount(cells) - 1, 1)[cells, None]
+    predicted = (_sums(cells, targets)[cells] - targets) / others
+    return float(1 - ((targets - predicted) ** 2).sum() / (targets**2).sum())

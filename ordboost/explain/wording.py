@@ -1,0 +1,184 @@
+"""A model's outputs and its trees' questions, in the user's column names, level names and units."""
+
+import calendar
+import math
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ordboost.explain.players import leaf_means
+from ordboost.features.definitions import Binned, Feature, Level, Part, Statistic, WordStatistic
+from ordboost.frames import Schema
+from ordboost.frames.times import CALENDAR
+from ordboost.model.model import Model
+from ordboost.model.predictions import output_names
+
+MISSING, UNSEEN = "(missing)", "(unseen)"
+PART_NAMES = {part: part.replace("_", " ") for part in CALENDAR} | {"day": "day of month", "hour": "hour (UTC)"}
+NAMED_NUMBERS = {"weekday": dict(enumerate(calendar.day_abbr)), "month": dict(list(enumerate(calendar.month_abbr))[1:])}
+_MOST_LISTED = 4
+
+
+def score_names(model: Model) -> list[str]:
+    """A name for each raw score. Two classes share one, the second's."""
+    return output_names(model)[-len(model.bias) :]
+
+
+def find_output(model: Model, output: object) -> int:
+    """The raw score that belongs to a class, a quantile or a target."""
+    names = score_names(model)
+    if str(output) not in names:
+        raise ValueError(f"The model has no output {output!r}. It has {_listed(names[:20], len(names))}.")
+    return names.index(str(output))
+
+
+def scale_name(model: Model, output: int | None = None) -> str:
+    """What a raw score is: one output's, or that of each."""
+    target = model.info["targets"][0]
+    name = None if output is None and len(model.bias) > 1 else score_names(model)[output or 0]
+    scales = {
+        "binary": f"log odds of {target} = {name}",
+        "softmax": f"score of {target} = {name}" if name else "class score",
+        "multilabel": f"log odds of {name}" if name else "log odds",
+        "sorted": f"{name} quantile of {target}" if name else target,
+        "exp": f"log of {name or 'the target'}",
+    }
+    return "ranking score" if model.info["loss"] == "lambdamart" else scales.get(model.link, name or "the target")
+
+
+def spell_number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 1e5 and abs(value) < 1e15 else f"{value:.5g}"
+
+
+def _listed(names: Sequence[str], total: int) -> str:
+    return ", ".join(names) + (f" and {total - len(names):,} more" if total > len(names) else "")
+
+
+def _field_name(schema: Schema, index: int) -> str:
+    field = schema.fields[index]
+    name = schema.columns[field.column].name
+    return f"{PART_NAMES[field.part]} of {name}" if field.part in PART_NAMES else name
+
+
+def _spell_value(schema: Schema, index: int, value: float) -> str:
+    field = schema.fields[index]
+    column = schema.columns[field.column]
+    if field.part in PART_NAMES or not math.isfinite(value):
+        return spell_number(value)
+    whole = column.origin + math.floor(value)
+    if field.part == "trend":
+        return str(np.datetime64(whole, "s")).replace("T", " ")
+    if column.kind == "duration":
+        return str(pd.Timedelta(np.timedelta64(whole, "s"))) if abs(value) > 60 else f"{value:.5g} seconds"
+    return f"{whole:,}" if column.origin else f"{value:.1f}" if 1000 <= abs(value) < 1e15 else f"{value:.5g}"
+
+
+def _operand(schema: Schema, index: int) -> str:
+    """A field as the number that takes part in an operation."""
+    field, name = schema.fields[index], _field_name(schema, index)
+    if field.part == "trend":
+        return f"(seconds from {_spell_value(schema, index, 0)} to {name})"
+    origin = schema.columns[field.column].origin if field.part == "value" else 0
+    return f"({name} - {origin:,})" if origin else name
+
+
+def _range_question(schema: Schema, feature: Binned, low: int, high: int) -> str:
+    first = feature.fields[0]
+    name = _field_name(schema, first)
+    if feature.operation:
+        name = f" {feature.operation} ".join(_operand(schema, field) for field in feature.fields)
+    if high == 0:
+        return f"{name} is missing"
+    edges = np.concatenate([[-np.inf], feature.borders, [np.inf]])
+    above, up_to = edges[max(low, 1) - 1], edges[min(high, len(edges) - 1)]
+    has_floor, has_ceiling = low > 1, high < feature.n_bins - 1
+    if not has_floor and not has_ceiling:
+        return f"{name} is not missing"
+    or_missing = " or missing" if low == 0 else ""
+    if not feature.operation and (named := _named_values(schema, first)):
+        return f"{name} is {', '.join(word for value, word in named.items() if above < value <= up_to)}{or_missing}"
+    floor, ceiling = (spell_number(v) if feature.operation else _spell_value(schema, first, v) for v in (above, up_to))
+    if has_floor and has_ceiling:
+        return f"{floor} < {name} ≤ {ceiling}"
+    return f"{name} > {floor}" if has_floor else f"{name} ≤ {ceiling}{or_missing}"
+
+
+def _named_values(schema: Schema, index: int) -> dict[int, str] | None:
+    field = schema.fields[index]
+    if field.part == "present":
+        return {0: "missing", 1: "not missing"}
+    return {0: "false", 1: "true"} if schema.columns[field.column].kind == "boolean" else NAMED_NUMBERS.get(field.part)
+
+
+def _level_name(schema: Schema, index: int, code: int) -> str:
+    field = schema.fields[index]
+    if code == 0:
+        return "(missing, or not a word)" if field.part == "label" else MISSING
+    return UNSEEN if code > field.n_levels else f"“{field.known_levels[code - 1].as_py()}”"
+
+
+def _part_question(schema: Schema, part: Part, digit: int) -> str:
+    if isinstance(part, Binned):
+        return _range_question(schema, part, digit, digit)
+    return f"{_field_name(schema, part)} is {_level_name(schema, part, digit)}"
+
+
+def _statistic_question(schema: Schema, feature: Statistic, low: int, high: int) -> str:
+    """List the side that an unseen level is not on, its most extreme levels first."""
+    key, inside = feature.key, (low <= feature.bins) & (feature.bins <= high)
+    cells = np.flatnonzero(inside[:-1] != inside[-1])
+    extremes = cells[np.argsort(-np.abs(feature.bins[cells].astype(int) - int(feature.bins[-1])), kind="stable")]
+    shown = np.transpose(np.unravel_index(key.cells[extremes[:_MOST_LISTED]], key.radices)).tolist()
+    first = key.parts[0]
+    if len(key.parts) == 1 and not isinstance(first, Binned):
+        levels = _listed([_level_name(schema, first, code) for (code,) in shown], len(cells)) or "no level"
+        return f"{_field_name(schema, first)} is {'none' if inside[-1] else 'one'} of {levels}"
+    cases = [
+        f"[{' and '.join(_part_question(schema, *pair) for pair in zip(key.parts, digits, strict=True))}]"
+        for digits in shown[:2]
+    ]
+    return f"{'none' if inside[-1] else 'one'} of {_listed(cases, len(cells)) or 'no case'}"
+
+
+def _word_question(schema: Schema, feature: WordStatistic, low: int, high: int) -> str:
+    order, name = np.argsort(feature.scores, kind="stable"), _field_name(schema, feature.field)
+    lowest, highest = (
+        ", ".join(_level_name(schema, feature.field, word + 1) for word in words[:3].tolist())
+        for words in (order, order[::-1])
+    )
+    if feature.pooling == "lowest":
+        return f"{name} has {'no word' if high >= 32 else 'a word'} like {lowest}"
+    if feature.pooling == "highest":
+        return f"{name} has {'no word' if low <= 32 else 'a word'} like {highest}"
+    towards, away = (highest, lowest) if low > 1 else (lowest, highest)
+    return f"the words of {name} lean towards {towards} and away from {away}"
+
+
+def question(schema: Schema, feature: Feature, low: int, high: int) -> str:
+    """What it means that a feature's bin is within [low, high]."""
+    if isinstance(feature, Binned):
+        return _range_question(schema, feature, low, high)
+    if isinstance(feature, Level):
+        names = [_level_name(schema, feature.field, code) for code in range(low, high + 1)]
+        return f"{_field_name(schema, feature.field)} is {' or '.join(names)}"
+    if isinstance(feature, Statistic):
+        return _statistic_question(schema, feature, low, high)
+    return _word_question(schema, feature, low, high)
+
+
+def tree_questions(model: Model, tree: int, output: int = 0) -> pd.DataFrame:
+    """A row for each level: the share of training rows that say yes, and what the tree adds on average either way."""
+    forest = model.forest
+    if not -len(forest) <= tree < len(forest):
+        raise ValueError(f"There is no tree {tree}: the model has {len(forest):,}, counted from 0.")
+    tree %= len(forest)
+    leaves = slice(*forest.first_leaves[tree : tree + 2])
+    covers, means = forest.covers[leaves].astype(np.float64), leaf_means(model, leaves)[:, output]
+    rows = []
+    for level, (feature, low, high) in enumerate(forest.splits[slice(*forest.first_splits[tree : tree + 2])].tolist()):
+        answers = np.arange(len(covers)) >> level & 1
+        weights = np.bincount(answers, covers)
+        no, yes = np.bincount(answers, covers * means) / np.where(weights > 0, weights, np.nan)
+        rows.append((question(model.schema, model.features[feature], low, high), weights[1] / weights.sum(), yes, no))
+    return pd.DataFrame(rows, columns=["question", "share_yes", "mean_if_yes", "mean_if_no"])
