@@ -1,5 +1,6 @@
 """Settings chosen from the size of the data, and from how a pilot fit went."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from ordboost.boosting.loop import Run
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request, Settings
+from ordboost.features.ingredients import Ingredient, KeyStatistics
 from ordboost.kernels.state import GROUP
 from ordboost.tune import T
 
@@ -14,6 +16,7 @@ from ordboost.tune import T
 @dataclass(frozen=True)
 class Effort:
     trees: int  # in all members together, which bounds the time to fit and to predict
+    averaged_trees: int  # the same, where more trees pay more
     members: int  # at most
     rates: tuple[float, float]  # the lowest and highest learning rate
     pilot_rows: int
@@ -24,9 +27,9 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort(500, 2, (0.08, 0.3), 15_000, 40, 0.4, 1, 10),
-    "balanced": Effort(2400, 8, (0.03, 0.2), 60_000, 100, 0.3, 2, 16),
-    "best": Effort(16_000, 16, (0.015, 0.1), 200_000, 200, 0.2, 3, 20),
+    "fast": Effort(500, 500, 2, (0.08, 0.3), 15_000, 40, 0.4, 1, 10),
+    "balanced": Effort(2200, 5000, 8, (0.03, 0.2), 60_000, 100, 0.3, 2, 16),
+    "best": Effort(12_000, 24_000, 16, (0.015, 0.1), 200_000, 200, 0.2, 3, 20),
 }
 _SETTLED = 0.8  # a pilot whose best tree came later than this share of its trees had more to learn
 _LONGEST = 150.0  # trees x rate, for a pilot that did not settle
@@ -44,8 +47,9 @@ def _subsample(n_rows: int) -> float:
     return T("sub", float(np.clip(0.6 * np.sqrt(30_000 / n_rows), 0.15, 0.6)))
 
 
-def _columns_drawn(n_columns: int) -> int:
-    return GROUP * max(1, round(T("colk", 3.3) * np.sqrt(n_columns) / GROUP))
+def _columns_drawn(n_rows: int, n_columns: int) -> int:
+    """Whole groups, since a group's histograms are filled in one pass. Few rows call for more chance."""
+    return GROUP * max(1, round(T("colk", 3.3 if n_rows >= 1000 else 2.0) * np.sqrt(n_columns) / GROUP))
 
 
 def pilot_settings(request: Request, problem: Problem, n_rows: int, n_columns: int) -> Settings:
@@ -65,37 +69,33 @@ def pilot_settings(request: Request, problem: Problem, n_rows: int, n_columns: i
         linear_leaves=request.linear_leaves is not False and not problem.loss.searches_line,
         reg_lambda=T("p_l2", 2.0),
         subsample=0.7 * _subsample(pilot_rows),
-        columns_drawn=_columns_drawn(n_columns),
+        columns_drawn=_columns_drawn(n_rows, n_columns),
         focused=True,
         boldness=0.75,
     )
 
 
-def final_settings(request: Request, problem: Problem, n_rows: int, n_columns: int, pilot: Run | None) -> Settings:
+def final_settings(
+    request: Request, problem: Problem, n_rows: int, ingredients: Sequence[Ingredient], pilot: Run | None
+) -> Settings:
     """`n_rows` counts all learning rows. On a cluster, `problem` holds only a sample of them."""
-    effort = effort_of(request)
+    n_columns = sum(len(ingredient.splits) for ingredient in ingredients)
     length, noise = _length_and_noise(pilot, n_rows)
-    n_members = request.n_members or _members(request, effort, length, n_rows)
-    n_trees = (
-        request.n_estimators or effort.trees // min(n_members, effort.members)
-        if request.n_members is None
-        else request.n_estimators or effort.trees // _members(request, effort, length, n_rows)
-    )
-    rate = request.learning_rate or T("lr", float(np.clip(length / n_trees, *effort.rates)))
-    if request.learning_rate is None and not request.stops_early:
-        rate = float(np.clip(length / n_trees, 0.002, 0.3))
-    deep = length >= _LONGEST / 2 and n_rows >= 10_000
+    # Statistics differ from order to order, and a projection from tree to tree: averaging more trees pays for both.
+    averages = problem.loss.n_outputs > 1 or any(isinstance(own, KeyStatistics) for own in ingredients)
+    n_members, n_trees, rate = _spend(request, length, n_rows, averages)
+    deep = length >= _LONGEST / 3 and noise < 0.5 and n_rows >= 10_000
     chosen = Settings(
-        n_estimators=n_trees if request.n_estimators or length >= _LONGEST else max(n_trees, int(3 * length / rate)),
-        patience=int(max(T("patience", 2) / rate, length / rate / 8)) if request.stops_early else None,
+        n_estimators=n_trees,
+        patience=int(max(T("patience", 2), length / 8) / rate) + 1 if request.stops_early else None,
         learning_rate=rate,
-        max_depth=T("depth", 8 if deep else 6),
+        max_depth=T("depth", 8 if deep else 6 if n_rows >= 1000 else 5),
         n_members=n_members,
         ordered=request.boosting == "ordered",
         linear_leaves=T("linear", True) and not problem.loss.searches_line,
         reg_lambda=T("l2", float(np.clip(T("l2k", 4) * noise, 0.1, 3))),
         subsample=_subsample(n_rows),
-        columns_drawn=_columns_drawn(n_columns),
+        columns_drawn=_columns_drawn(n_rows, n_columns),
         focused=T("focus", True),
         boldness=T("bold", 1.0 if deep else 0.5),
         jitter=T("jitter", 0.5),
@@ -112,18 +112,32 @@ def final_settings(request: Request, problem: Problem, n_rows: int, n_columns: i
 
 def _length_and_noise(pilot: Run | None, n_rows: int) -> tuple[float, float]:
     """How long a fit should run, as trees x rate, and the share of the loss that it cannot remove."""
-    if pilot is None or not pilot.losses or not pilot.losses[0] > 0:
+    if pilot is None or not pilot.losses or not pilot.best_loss > 0:
         return 6.0, 0.5
-    noise = pilot.best_loss / pilot.losses[0]
-    if pilot.best_trees > _SETTLED * pilot.settings.n_estimators:
-        return _LONGEST, noise
-    more_rows = np.sqrt(n_rows / len(pilot.members[0].order.rows))
-    return min(T("lenk", 1.5) * max(pilot.best_trees, 8) * pilot.settings.learning_rate * more_rows, _LONGEST), noise
+    length = 1.5 * max(pilot.best_trees, 8) * pilot.settings.learning_rate
+    length *= np.sqrt(n_rows / len(pilot.members[0].order.rows))
+    if pilot.best_trees > _SETTLED * pilot.settings.n_estimators:  # judge what is left by the latest progress
+        halfway = np.interp(pilot.best_trees / 2, pilot.checked_at, pilot.losses)
+        length *= 0.6 + 40 * (halfway / pilot.best_loss - 1)
+    return float(min(length, _LONGEST)), pilot.best_loss / pilot.losses[0]
 
 
-def _members(request: Request, effort: Effort, length: float, n_rows: int) -> int:
-    """As many as the trees allow at a moderate rate: an even number, for two threads, and fewer on many rows."""
-    each = request.n_estimators or length / np.sqrt(effort.rates[0] * effort.rates[1]) * T("memk", 1.5)
-    by_rows = max(1, effort.members * 100_000 // n_rows)
-    most = effort.members if request.stops_early else effort.members // 2
-    return T("members", max(1, min(most, by_rows, max(2, int(effort.trees / each) // 2 * 2))))
+def _spend(request: Request, length: float, n_rows: int, averages: bool) -> tuple[int, int, float]:
+    """Share the effort's trees out. Return the members, the most trees of each, and the learning rate."""
+    effort = effort_of(request)
+    budget = effort.averaged_trees if averages else effort.trees
+    each = request.n_estimators or T("memk", 1.3) * length / np.sqrt(effort.rates[0] * effort.rates[1])
+    most = min(effort.members // (1 if request.stops_early else 2), effort.members * 100_000 // n_rows)
+    n_members = max(1, min(most, max(2, int(budget / each) // 2 * 2)))  # even, so that two threads share them evenly
+    n_trees = request.n_estimators or budget // n_members
+    if not request.stops_early:
+        rate = float(np.clip(length / n_trees, 0.002, 0.3))
+    else:
+        rate = T("lr", float(np.clip(1.2 * length / n_trees, *effort.rates)))
+    if request.n_estimators is None:
+        n_trees = round(n_trees * (rate / (request.learning_rate or rate)) * (1.0 if length >= _LONGEST / 2 else 1.5))
+    return (
+        request.n_members or T("members", n_members),
+        max(n_trees, 100 * request.stops_early) if request.n_estimators is None else n_trees,
+        request.learning_rate or rate,
+    )

@@ -117,6 +117,7 @@ class Screen:
             index: by_column[field.column] if form == "code" else self._gains[index]
             for index, field in enumerate(self.about)
             if field.form == form
+            and field.part != "trend"  # what is learnt of one period says nothing of a later one
             and self.table.fields[index] is not None
             and field.column not in self.table.constrained
         }

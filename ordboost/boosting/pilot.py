@@ -34,7 +34,9 @@ class Pilot:
             return False
         trial = self.fly(ingredients)
         self.run.stopped_by = trial.stopped_by
-        NOTES.append(f"{type(ingredients[-1]).__name__[0]}{len(ingredients)-len(self.ingredients)}:{trial.best_loss / self.run.best_loss - 1:+.1%}")
+        NOTES.append(
+            f"{type(ingredients[-1]).__name__[0]}{len(ingredients) - len(self.ingredients)}:{trial.best_loss / self.run.best_loss - 1:+.1%}"
+        )
         if trial.stopped_by or not trial.best_loss < self.run.best_loss:
             return False
         self.ingredients, self.run = ingredients, trial

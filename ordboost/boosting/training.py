@@ -69,7 +69,7 @@ def prepare(
 ) -> tuple[list[Ingredient], Settings, str]:
     """Choose the ingredients and settings for `n_rows` learning rows: those of `table`, or those it is a sample of."""
     ingredients, pilot = scout(table, problem, n_rows, request, pilot_control(control), rng)
-    settings = automatic.final_settings(request, problem, n_rows, sum(len(own.splits) for own in ingredients), pilot)
+    settings = automatic.final_settings(request, problem, n_rows, ingredients, pilot)
     return ingredients, settings, " ".join(NOTES)
 
 

@@ -144,7 +144,7 @@ def leaves_of(rows: state.Rows, loss: Loss, settings: Settings, saved_model: int
         learning_rate=float(settings.learning_rate),
         reg_lambda=max(float(settings.reg_lambda), 1e-6),
         reg_alpha=float(settings.reg_alpha),
-        slope_lambda=(float(settings.reg_lambda) + T("slope_base", 1.0)) * T("slope_lambda", 0.1),
+        slope_lambda=(float(settings.reg_lambda) + T("slope_base", 1.0)) * T("slope_lambda", 0.05),
         max_step=loss.max_step,
         saved_model=saved_model,
     )
