@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import caching, event
+from numba.core import event
+
+from ordboost.kernels.cache import KernelCache
 
 # Kernels never allocate, so reference counting is off: it would dominate small calls and the compile time.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -22,14 +24,6 @@ def fingerprint(folder: Path) -> str:
 
 
 _FINGERPRINT = fingerprint(Path(__file__).parent)
-
-
-class _Cache(caching.FunctionCache):
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        # Numba would first import its whole compiler and SciPy's BLAS: half the time of a small prediction.
-        # Cached code needs neither, as it does not allocate.
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(signature, context)
 
 
 class _Notice(event.Listener):
@@ -54,8 +48,8 @@ def kernel(function: Callable[..., Any]) -> Any:
     # Numba names cache files after the function and misses edits to callees in other files.
     function.__qualname__ += f"_{_FINGERPRINT}"
     compiled = numba.njit(**_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process
-        compiled._cache = _Cache(function)
+    with contextlib.suppress(RuntimeError):  # no source file to key it on: compile in every process
+        compiled._cache = KernelCache(function)
     return compiled
 
 
