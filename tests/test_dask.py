@@ -282,3 +282,9 @@ def test_a_killed_worker_ends_the_fit_and_keeps_the_trees(client):
         model.fit(halves(client, train), "y", callbacks=[kill])
     assert 5 <= model.n_estimators_ < 100_000
     assert squared_error(model, train) < 0.6 * train.y.var()
+
+
+def test_a_column_that_gives_away_the_target_is_named(client):
+    frame = labelled(table(600))
+    with pytest.warns(UserWarning, match="'outcome' all but gives away"):
+        DaskOrdBoostClassifier(**QUICK).fit(halves(client, frame.assign(outcome=frame.y == "yes")), "y")

@@ -6,7 +6,7 @@ That keeps `--help` instant, and scikit-learn out of `predict`.
 
 import click
 
-from ordboost.cli import cv, evaluate, export, fit, inspect, predict, warmup
+from ordboost.cli import cv, evaluate, explain, export, fit, inspect, predict, warmup
 from ordboost.cli.program import Program
 
 COMMANDS = [
@@ -15,6 +15,8 @@ COMMANDS = [
     evaluate.evaluate,
     cv.cv,
     inspect.inspect,
+    explain.explain,
+    explain.report,
     export.export,
     warmup.warmup,
 ]

@@ -20,6 +20,9 @@ data = click.argument("data", type=TABLE)
 encoding = click.option("--encoding", default="utf-8", metavar="NAME", help="Of CSV and TSV files.  [default: utf-8]")
 keep = click.option("--keep", multiple=True, metavar="COLUMN", help="Copy a column to the output. Repeatable.")
 sample_weight = click.option("--sample-weight", metavar="COLUMN", help="Weigh each row by this column.")
+renamed_targets = click.option(
+    "-t", "--target", "targets", multiple=True, metavar="COLUMN", help="If not named as in training."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threshold = click.option(
     "--threshold", type=float, help="Predict the second of two classes from this probability up.  [default: 0.5]"

@@ -11,7 +11,7 @@ from ordboost.cli.text import echo_json, echo_table
 @click.command(no_args_is_help=True)
 @arguments.model
 @arguments.data
-@click.option("-t", "--target", "targets", multiple=True, metavar="COLUMN", help="If not named as in training.")
+@arguments.renamed_targets
 @arguments.metrics
 @arguments.sample_weight
 @arguments.threshold

@@ -58,7 +58,7 @@ def labelled_rows(estimator: Any, source: Source, targets: Sequence[str], sample
 def scores(
     estimator: Any, rows: Rows, names: Sequence[str], threshold: float | None, coverage: float | None
 ) -> dict[str, float]:
-    model, problem = estimator.model_, _as_in_training(estimator)._problem([rows])
+    model, problem = estimator.model_, as_in_training(estimator)._problem([rows])
     if not names:
         names = [
             *usual_metrics(problem),
@@ -81,7 +81,7 @@ def scores(
     return found
 
 
-def _as_in_training(estimator: Any) -> Any:
+def as_in_training(estimator: Any) -> Any:
     """A copy whose loss is the one that the fit settled on, and which weighs no class above another."""
     settled = {name: value for name, value in estimator.settings_.items() if name == "huber_delta"}
     unweighted = {"class_weight": None} if "class_weight" in estimator.get_params() else {}

@@ -19,13 +19,21 @@ Columns = Mapping[str, np.ndarray]
 
 
 def write_by_batch(
-    model: Model, source: Source, output: Path, keep: Sequence[str], compute: Callable[[Source], Columns]
+    model: Model,
+    source: Source,
+    output: Path,
+    keep: Sequence[str],
+    compute: Callable[[Source], Columns],
+    width: int = 0,
 ) -> int:
-    """Write the `keep` columns, then those that `compute` makes of each batch. Return the number of rows."""
+    """Write the `keep` columns, then those that `compute` makes of each batch. Return the number of rows.
+
+    `width` is the number of columns that `compute` makes, where they are many more than the model's outputs.
+    """
     needed = [*model.schema.needed_columns(source), *keep]
     if model.offset_column is not None:
         needed.append(model.offset_column)
-    batch_rows = min(MAX_BATCH_ROWS, max(1024, _BATCH_CELLS // (len(needed) + len(model.bias))))
+    batch_rows = min(MAX_BATCH_ROWS, max(1024, _BATCH_CELLS // (len(needed) + len(model.bias) + width)))
     n_rows = 0
     with TableWriter(output) as writer:
         for batch in _counted(source.batches(batch_rows, needed)):

@@ -22,6 +22,7 @@ from ordboost.estimators import OrdBoostClassifier, OrdBoostRegressor
 from ordboost.estimators.base import OrdBoost
 from ordboost.estimators.loading import ESTIMATORS
 from ordboost.estimators.task import Task
+from ordboost.explain.giveaways import warn_of_giveaways
 from ordboost.frames import open_source, read_numbers
 from ordboost.model.model import Model
 from ordboost.model.predictions import output_names
@@ -77,6 +78,7 @@ class _OnCluster(OrdBoost):
             facts["held_out"]["on"] = "folds"
         super()._adopt(model, task, facts)
         self.model_ = replace(self.model_, info=self.model_.info | {"n_rows": self._fit.n_rows})
+        warn_of_giveaways(self._fit.plan.giveaways)
 
     def _local(self, **changes: Any) -> Any:
         return ESTIMATORS[self._NAME](**self.get_params(deep=False) | changes)

@@ -19,6 +19,7 @@ from ordboost.dask.partitions import Partitions, draw_sample, joined
 from ordboost.dask.recipes import Described, Recipe, rebuild, recipes_of
 from ordboost.dask.steering import Brief, Outcomes, Steering, Terms, first_of_each_class, with_weight
 from ordboost.dask.team import Team, Traffic
+from ordboost.explain.giveaways import giveaways_among
 from ordboost.features.table import Table, read_table
 from ordboost.frames import Schema
 from ordboost.kernels import state
@@ -33,6 +34,7 @@ class Plan:
     settings: Settings
     seed: int
     notes: str
+    giveaways: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -131,4 +133,6 @@ class _Root:
         ingredients, settings, notes = prepare(table, self.task.problem, self.n_rows, request, self.control, rng)
         recipes = [recipe for ingredient in ingredients for recipe in recipes_of(ingredient)]
         without_rows = replace(table, sources=[], fields=[None] * len(table.fields))
-        return Plan(without_rows, recipes, settings, int(rng.integers(1 << 30)), notes)
+        usable = [index for index, values in enumerate(table.fields) if values is not None]
+        giveaways = giveaways_among(usable, table, self.task.problem)
+        return Plan(without_rows, recipes, settings, int(rng.integers(1 << 30)), notes, giveaways)

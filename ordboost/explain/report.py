@@ -171,7 +171,7 @@ def _columns(model: Model, source: Source) -> str:
         for place, column in enumerate(model.schema.columns)
     ]
     note = (
-        "How each column was read in the fit, and the shares of this table's rows in which it is missing or has a level "
-        "that training never saw. A share is blank where the model does not read the column, or keeps no levels of it."
+        "How each column was read in the fit, and the shares of this table's rows in which it is missing or has a "
+        "level that training never saw. A share is blank where the model does not read the column or its levels."
     )
     return page.paragraph(note) + page.table(["Column", "Read as", "Why", "Missing", "Unseen"], rows, n_text=3)

@@ -1,0 +1,85 @@
+"""`ordboost explain` and `ordboost report`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ordboost.cli import arguments
+
+
+@click.command(no_args_is_help=True)
+@arguments.model
+@arguments.data
+@arguments.output("A .parquet, .feather, .csv or .tsv file.")
+@arguments.keep
+@arguments.encoding
+@arguments.n_jobs
+def explain(
+    model_path: Path, data: Path, output: Path, keep: tuple[str, ...], encoding: str, n_jobs: int | None
+) -> None:
+    """Write what each column adds to each row's score.
+
+    The contributions are exact SHAP values. With expected_value they add up to raw_score.
+    """
+    arguments.check_output(output, model_path, data)
+    from ordboost.cli.streaming import write_by_batch
+    from ordboost.explain.contributions import contribution_columns
+    from ordboost.frames import open_source
+    from ordboost.model.file import load_model
+
+    model, source = load_model(model_path), open_source(data, encoding=encoding)
+    width = (len(model.schema.columns) + 2) * len(model.bias)
+    n_rows = write_by_batch(
+        model, source, output, keep, lambda batch: contribution_columns(model, batch, n_jobs), width
+    )
+    click.echo(f"Wrote the contributions for {n_rows:,} rows to {output}")
+
+
+@click.command(no_args_is_help=True)
+@arguments.model
+@arguments.data
+@arguments.output("An .html file.")
+@arguments.renamed_targets
+@arguments.sample_weight
+@arguments.encoding
+@arguments.n_jobs
+def report(
+    model_path: Path,
+    data: Path,
+    output: Path,
+    targets: tuple[str, ...],
+    sample_weight: str | None,
+    encoding: str,
+    n_jobs: int | None,
+) -> None:
+    """Write one page on a model: its scores, its main effects, and the table's gaps.
+
+    Give it rows that the model was not fitted on. Without the target, the page has no scores.
+    """
+    arguments.check_output(output, model_path, data)
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"The report is a web page, so end {output} with .html.")
+    from ordboost.cli.scoring import labelled_rows
+    from ordboost.estimators import load
+    from ordboost.explain.report import report_page
+    from ordboost.files import atomic_write
+    from ordboost.frames import open_source
+
+    estimator, source, truth = load(model_path), open_source(data, encoding=encoding), None
+    if targets or sample_weight or set(estimator.model_.info["targets"]) & set(source.names):
+        rows = labelled_rows(estimator, source, targets, sample_weight)
+        source, truth = rows.source, _truth(estimator, rows)
+    text = report_page(estimator.model_, source, truth, n_jobs)
+    with atomic_write(output) as file:
+        file.write(text.encode())
+    click.echo(f"Saved {output}")
+
+
+def _truth(estimator: Any, rows: Any) -> Any:
+    from ordboost.cli import scoring
+    from ordboost.explain.report import Truth
+    from ordboost.metrics import find_metrics
+
+    problem = scoring.as_in_training(estimator)._problem([rows])
+    return Truth(problem, find_metrics(scoring.usual_metrics(problem), problem, rows.classes))
