@@ -7,10 +7,8 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-
-import pyarrow as pa
-import pyarrow.parquet as pq
 
 ORDBOOST = ["-m", "ordboost"]
 
@@ -31,6 +29,10 @@ def show(label: str, arguments: list[str], repeats: int = 1) -> None:
 
 
 def write_rows(flights: Path, n_rows: int, path: str) -> None:
+    """Run in a process of its own: a child's peak memory is never less than its parent's."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
     table = pq.read_table(flights)
     with pq.ParquetWriter(path, table.schema) as writer:
         for start in range(0, n_rows, 4 * len(table)):
@@ -55,7 +57,8 @@ def main() -> None:
         show('`python -c "import catboost"`', ["-c", "import catboost"], 7)
         show("`--help`", [*ORDBOOST, "--help"], 7)
         for n_rows, repeats in ((1000, 7), (options.rows // 10, 1), (options.rows, 1)):
-            write_rows(flights, n_rows, f"{work}/rows.parquet")
+            with ProcessPoolExecutor(1) as pool:
+                pool.submit(write_rows, flights, n_rows, f"{work}/rows.parquet").result()
             predict = ["predict", f"{work}/model", f"{work}/rows.parquet", "-o", f"{work}/scores.parquet"]
             show(f"`predict` on {n_rows:,} rows", [*ORDBOOST, *predict], repeats)
 

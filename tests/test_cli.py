@@ -243,6 +243,7 @@ def test_export_writes_the_same_graph(late):
     ("line", "words"),
     [
         (f"{FIT} -t lat", "Did you mean 'late'?"),
+        (f"{FIT} -t LATE", "Did you mean 'late'?"),
         (FIT, "--target"),
         (f"{FIT} -t seats", "missing"),
         (f"{FIT} -t scheduled", "holds datetimes"),

@@ -53,8 +53,9 @@ def check_column_types(column_types: Mapping[Any, str] | None, names: Iterable[s
 
 
 def suggest(name: str, names: Iterable[str]) -> str:
-    close = difflib.get_close_matches(name, list(names), 1)
-    return f" Did you mean {close[0]!r}?" if close else ""
+    folded = {known.casefold(): known for known in names}
+    close = difflib.get_close_matches(name.casefold(), list(folded), 1)
+    return f" Did you mean {folded[close[0]]!r}?" if close else ""
 
 
 def detect_column(name: str, source: Source, index: int, declared_kind: str | None = None) -> Detected:
