@@ -1,6 +1,6 @@
 """Watch the resident memory over many fits and many one-row predictions.
 
-    python tests/soak.py --fits 1000 --calls 1000000
+python tests/soak.py --fits 1000 --calls 1000000
 """
 
 import argparse

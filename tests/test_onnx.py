@@ -10,6 +10,7 @@ import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 from synthetic import TASKS, drawn_model, mixed_frame, with_intervals
 
+from ordboost.features.definitions import Binned
 from ordboost.frames import open_source
 from ordboost.frames.times import CALENDAR
 from ordboost.model.onnx import export_onnx, trees
@@ -135,6 +136,17 @@ def test_a_cell_beyond_the_graph_stops_the_run_by_name(serve, column, cell, advi
     session = serve(drawn_model(FRAME[[column]]))
     with pytest.raises(InvalidArgument, match=f"A cell of '{column}' .*{advice}"):
         session.run(None, {column: np.array(["red", cell], object)})
+
+
+def test_the_sign_of_a_zero_changes_nothing(serve):
+    frame = pd.DataFrame({"a": [1.0, -1, 2, 0], "b": [0.0, 0, 1, 0]})
+    model = drawn_model(frame)
+    ratio = Binned((0, 1), np.array([0.0]), "/")
+    splits = np.tile([0, 2, 2], (len(model.forest.splits), 1))
+    forest = replace(model.forest, splits=splits, slope_features=np.full(len(model.forest), -1))
+    model, negated = replace(model, features=(ratio,), forest=forest), frame.assign(b=[-0.0, -0.0, 1, -0.0])
+    np.testing.assert_array_equal(model.raw_scores(open_source(negated)), model.raw_scores(open_source(frame)))
+    assert_agrees(serve(model), model, negated)
 
 
 def test_words_among_dates_come_through_a_second_input(serve):

@@ -27,8 +27,9 @@ def operate(operation: str, operands: Sequence[np.ndarray]) -> np.ndarray:
     """The number that a `Binned` feature sorts. Operations work in float64, whatever the columns' types."""
     if not operation:
         return operands[0]
-    with np.errstate(all="ignore"):
-        return OPERATIONS[operation](*operands, dtype=np.float64)
+    left, right = operands
+    with np.errstate(all="ignore"):  # adding zero keeps the sign of a zero from deciding that of an infinity
+        return OPERATIONS[operation](left, right + 0.0 if operation == "/" else right, dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,13 +37,7 @@ def bin_features(graph: Graph, features: Sequence[Feature], fields: Mapping[int,
 
 def _bin_numbers(graph: Graph, numbers: Sequence[Binned], fields: Mapping[int, Tensor]) -> Tensor:
     """One binary search over all numbers at once, in a table with a row of borders for each."""
-    operands = [[fields[index] for index in number.fields] for number in numbers]
-    values = graph.stack(
-        [
-            graph.node(_OPERATORS[number.operation], *own) if number.operation else own[0]
-            for number, own in zip(numbers, operands, strict=True)
-        ]
-    )
+    values = graph.stack([_operate(graph, own.operation, *(fields[index] for index in own.fields)) for own in numbers])
     n_steps = max(len(number.borders) for number in numbers).bit_length() or 1
     table = np.full((len(numbers), 1 << n_steps), np.inf)
     for row, number in zip(table, numbers, strict=True):
@@ -54,6 +48,15 @@ def _bin_numbers(graph: Graph, numbers: Sequence[Binned], fields: Mapping[int, T
         further = graph.Add(passed, 1 << step)
         passed = graph.Where(graph.Less(graph.Gather(borders, further), values), further, passed)
     return graph.Where(graph.IsNaN(values), 0, graph.Sub(passed, starts - 1))
+
+
+def _operate(graph: Graph, operation: str, *operands: Tensor) -> Tensor:
+    if not operation:
+        return operands[0]
+    left, right = operands
+    if operation == "/":  # without the sign of a zero; an optimiser would remove an addition of zero
+        right = graph.Where(graph.Equal(right, 0.0), 0.0, right)
+    return graph.node(_OPERATORS[operation], left, right)
 
 
 def _look_up(graph: Graph, key: Key, statistics: Sequence[Statistic], digits: Mapping[int | Binned, Tensor]) -> Tensor:
