@@ -32,7 +32,7 @@ def with_unseen_levels(rows, model, rng):
         column = model.schema.columns[field.column]
         if field.form != "number" and column.kind != "datetime":
             is_number = column.kind == "numeric"
-            cells = pd.to_numeric(rows[column.name]).astype(float) if is_number else rows[column.name].astype("string")
+            cells = rows[column.name].astype(object if is_number else "string")
             rows[column.name] = cells.mask(rng.random(len(rows)) < 0.2, 987_654_321 if is_number else "never seen")
     return rows
 
