@@ -31,7 +31,9 @@ def synthetic(n_rows: int, seed: int) -> pd.DataFrame:
     rng, shape = np.random.default_rng(seed), np.random.default_rng(0)
     x = rng.standard_normal((COLUMNS, n_rows), np.float32)
     odds = 0.3 * shape.normal(size=8) @ x[:8]
-    for (a, b, gate), (size, shift, edge) in zip(shape.integers(20, size=(30, 3)), shape.normal(size=(30, 3)), strict=True):
+    for (a, b, gate), (size, shift, edge) in zip(
+        shape.integers(20, size=(30, 3)), shape.normal(size=(30, 3)), strict=True
+    ):
         odds += 0.7 * size * np.tanh(x[a] * x[b] + np.float32(shift)) * (x[gate] > edge)
     labels = rng.logistic(size=n_rows) < odds
     return pd.DataFrame(x.T, columns=[f"x{index}" for index in range(COLUMNS)]).assign(y=labels.astype(np.int8))
@@ -66,7 +68,9 @@ def fit_xgboost(client: Client, frame: dd.DataFrame, n_trees: int) -> Scorer:
 def fit_lightgbm(client: Client, frame: dd.DataFrame, n_trees: int) -> Scorer:
     from lightgbm import DaskLGBMClassifier
 
-    model = DaskLGBMClassifier(n_estimators=n_trees, learning_rate=RATE, max_depth=DEPTH, num_leaves=2**DEPTH, verbose=-1)
+    model = DaskLGBMClassifier(
+        n_estimators=n_trees, learning_rate=RATE, max_depth=DEPTH, num_leaves=2**DEPTH, verbose=-1
+    )
     booster = model.set_params(client=client).fit(frame.drop(columns="y"), frame.y).booster_
     return lambda rows, first: booster.predict(rows, num_iteration=first)
 

@@ -9,10 +9,13 @@ import time
 import numpy as np
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 from sklearn.metrics import log_loss, roc_auc_score
 
 import ordboost
 from ordboost import OrdBoostClassifier, OrdBoostRegressor
+from ordboost.cli import main
+from ordboost.explain.giveaways import GiveawayWarning
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
@@ -182,6 +185,7 @@ def test_a_parquet_path_gives_an_ordinary_model_that_predicts_lazily(client, tmp
     assert isinstance(lazy, dd.DataFrame) and lazy.npartitions == 3
     pd.testing.assert_frame_equal(lazy.compute(), pd.DataFrame(expected, columns=["probability_no", "probability_yes"]))
     assert model.predict(tmp_path / "train.parquet").compute().tolist() == loaded.predict(train).tolist()
+    pd.testing.assert_frame_equal(model.explain(frame).compute(), loaded.explain(train))
     assert model.score(frame, "y") == loaded.score(train, "y")
     with pytest.raises(ValueError, match="lacks the column 'x'"):
         model.predict(frame.drop(columns="x"))
@@ -253,6 +257,26 @@ def test_bad_input_is_refused_by_name(client):
         model.fit(frame, "y", eval_set=spread(client, [train], [train.assign(y=np.nan)]))
 
 
+def test_a_column_that_gives_the_target_away_is_named(client):
+    train = labelled(table(1000))
+    with pytest.warns(GiveawayWarning, match="'outcome'"):
+        DaskOrdBoostClassifier(**QUICK).fit(halves(client, train.assign(outcome=train.y)), "y")
+
+
+def test_the_command_line_fits_on_a_scheduler(client, tmp_path):
+    train = labelled(table(1000)).sort_values("y")
+    train.to_parquet(tmp_path / "train.parquet", row_group_size=250, index=False)
+    train.to_csv(tmp_path / "train.csv")
+    options = ["--target", "y", "--n-estimators", "10", "--effort", "fast", "--scheduler", client.scheduler.address]
+    options += ["-o", str(tmp_path / "model.ordboost")]
+    refused = CliRunner().invoke(main, ["fit", str(tmp_path / "train.csv"), *options])
+    assert refused.exit_code == 1 and "needs a parquet file or folder" in refused.output
+    result = CliRunner().invoke(main, ["fit", str(tmp_path / "train.parquet"), *options])
+    assert result.exit_code == 0, result.output
+    model = ordboost.load(tmp_path / "model.ordboost")
+    assert model.model_.info["traffic"]["workers"] == 2 and model.score(train, "y") > 0.7
+
+
 def test_ctrl_c_keeps_the_trees_and_frees_the_workers(client):
     def interrupt(progress):
         if progress.n_trees == 3:
@@ -282,9 +306,3 @@ def test_a_killed_worker_ends_the_fit_and_keeps_the_trees(client):
         model.fit(halves(client, train), "y", callbacks=[kill])
     assert 5 <= model.n_estimators_ < 100_000
     assert squared_error(model, train) < 0.6 * train.y.var()
-
-
-def test_a_column_that_gives_away_the_target_is_named(client):
-    frame = labelled(table(600))
-    with pytest.warns(UserWarning, match="'outcome' all but gives away"):
-        DaskOrdBoostClassifier(**QUICK).fit(halves(client, frame.assign(outcome=frame.y == "yes")), "y")

@@ -21,7 +21,7 @@ _CELLS_A_ROUND = 400_000_000  # about a second of work
 _SMALL_GAIN = 1e-5  # of the first loss: a fall that does not restart the patience
 
 
-class WorkerLost(RuntimeError):
+class WorkerLost(ConnectionError):
     """Some of the rows are out of reach, so no more trees can be grown. Those grown so far are whole."""
 
 

@@ -1,6 +1,7 @@
 """`ordboost fit`."""
 
 import itertools
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from ordboost.cli.program import INTERRUPTED, Failure
 @arguments.sample_weight
 @click.option("--eval-set", type=arguments.TABLE, help="A table whose score stops the fit.")
 @click.option("--warm-start", type=arguments.MODEL, help="Add trees to this model.")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at this address. DATA must be parquet.")
 @parameters.options
 def fit(
     data: Path,
@@ -29,6 +31,7 @@ def fit(
     sample_weight: str | None,
     eval_set: Path | None,
     warm_start: Path | None,
+    scheduler: str | None,
     **options: Any,
 ) -> None:
     """Fit a model and save it.
@@ -37,27 +40,39 @@ def fit(
     and never replaces a file.
     """
     arguments.check_model_output(output, data, eval_set, warm_start)
+    from ordboost.boosting.loop import WorkerLost
     from ordboost.cli.estimator import build_estimator, target_of
     from ordboost.frames import open_source
 
-    source = open_source(data, encoding=encoding)
-    held_out = None if eval_set is None else open_source(eval_set, encoding=encoding)
-    estimator = build_estimator(source, targets, task, options, warm_start)
-    earlier = getattr(estimator, "model_", None)
-    try:
-        estimator.fit(source, target_of(targets), sample_weight=sample_weight, eval_set=held_out)
-        estimator.save(output)
-    except KeyboardInterrupt:
-        if getattr(estimator, "model_", None) is earlier or not estimator.n_estimators_:
-            raise
-        _save_interrupted(estimator, output)
+    source: Any
+    held_out: Any
+    with ExitStack() as stack:
+        if scheduler is None:
+            source, held_out = (path and open_source(path, encoding=encoding) for path in (data, eval_set))
+            estimator = build_estimator(source, targets, task, options, warm_start)
+        elif warm_start is not None:
+            raise ValueError("--warm-start is not available with --scheduler.")
+        else:
+            from ordboost.cli.cluster import cluster_estimator, shared_path
+
+            source, held_out = (path and shared_path(path) for path in (data, eval_set))
+            estimator = stack.enter_context(cluster_estimator(scheduler, source, targets, task, options))
+        earlier = getattr(estimator, "model_", None)
+        try:
+            estimator.fit(source, target_of(targets), sample_weight=sample_weight, eval_set=held_out)
+            estimator.save(output)
+        except (KeyboardInterrupt, WorkerLost) as cause:
+            if getattr(estimator, "model_", None) is earlier or not estimator.n_estimators_:
+                raise
+            _save_interrupted(estimator, output, cause)
     echo_summary(estimator.model_)
     click.echo(f"Saved {output}")
 
 
-def _save_interrupted(estimator: Any, output: Path) -> None:
+def _save_interrupted(estimator: Any, output: Path, cause: BaseException) -> None:
     spares = (output.with_stem(f"{output.stem}.interrupted-{number}") for number in itertools.count(1))
     path = next(path for path in itertools.chain([output], spares) if not path.exists())
     estimator.save(path)
     echo_summary(estimator.model_)
-    raise Failure(f"Interrupted. The best model so far is saved as {path}", INTERRUPTED)
+    reason, exit_code = ("Interrupted.", INTERRUPTED) if isinstance(cause, KeyboardInterrupt) else (cause, 1)
+    raise Failure(f"{reason} The best model so far is saved as {path}", exit_code)

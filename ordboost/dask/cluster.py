@@ -16,7 +16,7 @@ from ordboost.boosting.loop import WorkerLost
 from ordboost.dask.partitions import Partitions
 from ordboost.dask.shard import Shard
 from ordboost.dask.tables import Labelled
-from ordboost.dask.team import POLL_SECONDS, Team
+from ordboost.dask.team import POLL_SECONDS, Bytes, Team
 
 _ENDING = (Status.closing, Status.closed)
 
@@ -32,9 +32,10 @@ class Host:
         self.shard = Shard(self.team, [Partitions(*table) for table in tables], n_threads or worker.state.nthreads)
 
     async def join(self, actors: bytes) -> None:
-        await asyncio.to_thread(lambda: self.team.join(cloudpickle.loads(actors)))
+        loop = asyncio.get_running_loop()
+        await asyncio.to_thread(lambda: self.team.join(cloudpickle.loads(actors), loop))
 
-    async def hear(self, child: int, part: bytes) -> bytes:
+    async def hear(self, child: int, part: Bytes) -> bytes:
         return await self.team.hear(child, part)
 
     async def call(self, request: bytes) -> bytes:
@@ -76,7 +77,7 @@ class Crew:
                         answer.result()  # one shard's error leaves the others waiting
                     self._check_workers()
             return [answer.result() for answer in answers]
-        except (OSError, WorkerLost) as error:
+        except OSError as error:
             raise self._loss() from error
 
     def _gone(self) -> list[str]:

@@ -51,7 +51,7 @@ class _OnCluster(OrdBoost):
                 return super().fit(X, y, sample_weight, eval_set, callbacks)
         finally:
             for name in ("_resources", "_fit"):
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
 
     def _prepare(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Task:
         deadline = time.monotonic() + (self.time_limit or np.inf)
@@ -98,7 +98,15 @@ class _OnCluster(OrdBoost):
         """For a Dask DataFrame or a parquet path, a lazy Series, or a frame where there are several outputs."""
         return X.values if isinstance(X, _Predicted) else self._by_partition("predict", X, "prediction")
 
-    def _by_partition(self, method: str, X: Any, prefix: str) -> Any:
+    def explain(self, X: Any) -> Any:
+        """For a Dask DataFrame or a parquet path, a lazy frame."""
+        return self._by_partition("explain", X)
+
+    def shap_values(self, X: Any) -> Any:
+        """For a Dask DataFrame or a parquet path, what `explain` gives."""
+        return self.explain(X) if tables.is_lazy(X) else super().shap_values(X)
+
+    def _by_partition(self, method: str, X: Any, prefix: str = "") -> Any:
         if not tables.is_lazy(X):
             return getattr(self.to_local(), method)(X)
         frame, local = self._for_partitions(X)
@@ -135,6 +143,8 @@ def _client() -> Any:
 
 def _on_partition(frame: pd.DataFrame, local: OrdBoost, method: str, prefix: str) -> pd.Series | pd.DataFrame:
     values = getattr(local, method)(frame)
+    if isinstance(values, pd.DataFrame):
+        return values
     if values.ndim == 1:
         return pd.Series(values, frame.index, name=prefix)
     return pd.DataFrame(values, frame.index, [f"{prefix}_{name}" for name in output_names(local.model_)])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ordboost.boosting.grower import Step
 from ordboost.boosting.member import Member
-from ordboost.dask.team import Team, add_up
+from ordboost.dask.team import Team
 from ordboost.kernels import state
 from ordboost.kernels.steps import CHOOSE, FINISH, SCORE, SLOPE, SOLVE
 from ordboost.threads import run_all
@@ -48,29 +48,15 @@ class Grower:
         growths = [member.growth for member in self.members]
         evidence = [sums for growth in growths for sums in _evidence(growth, steps[0], tree)]
         outcomes = [array for growth in growths for array in _outcomes(growth, steps[0], tree)]
-        verdict = self.team.agree(
-            evidence,
-            lambda shards: [add_up(list(sums)) for sums in zip(*shards, strict=True)],
-            partial(self._decide, steps, tree, evidence, outcomes),
-        )
-        _assign(outcomes, verdict)
+        self.team.settle(evidence, partial(self._decide, steps, tree), outcomes)
 
-    def _decide(
-        self,
-        steps: list[Step],
-        tree: int,
-        evidence: list[np.ndarray],
-        outcomes: list[np.ndarray],
-        merged: list[np.ndarray],
-    ) -> list[np.ndarray]:
-        _assign(evidence, merged)
+    def _decide(self, steps: list[Step], tree: int) -> None:
         growths = [member.growth for member in self.members]
         for member, growth in zip(self.members, growths, strict=True):  # the first stripe now holds everything
             member.growth = growth._replace(search=growth.search._replace(sums=growth.search.sums[:1]))
         self._perform(steps, tree)
         for member, growth in zip(self.members, growths, strict=True):
             member.growth = growth
-        return outcomes
 
 
 def _evidence(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
@@ -81,8 +67,8 @@ def _evidence(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
             growth.leaves.covers,
         ]
     level = step[1]
-    if growth.trees.depths[tree] < level:  # the tree ended early
-        return []
+    if growth.trees.depths[tree] < level:  # the tree ended early, and Dask cannot send an empty view
+        return [np.zeros(1)]
     size = growth.trees.entries[tree, -1] * len(growth.sample.lanes)
     first, *others = growth.search.sums[:, (1 << level) >> 1 : 1 << level, :size]
     for stripe in others:
@@ -96,11 +82,6 @@ def _outcomes(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
         return [growth.leaves.values, growth.leaves.slopes]
     trees, own = growth.trees, slice(tree, tree + 1)
     return [trees.depths[own], trees.splits[own], trees.slope_columns[own], growth.search.inside_is_smaller]
-
-
-def _assign(views: list[np.ndarray], values: list[np.ndarray]) -> None:
-    for view, value in zip(views, values, strict=True):
-        view[...] = value
 
 
 def _with_few_stripes(growth: state.Growth, n_threads: int) -> state.Growth:

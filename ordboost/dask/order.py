@@ -81,5 +81,5 @@ def _order(team: Team, blocks: np.ndarray) -> SharedOrder:
     first, second = (np.abs(inner - share).argmin() if np.isfinite(inner).any() else BLOCKS for share in BODY_SHARES)
     opens_block = np.zeros(len(blocks) + 1, np.bool_)
     opens_block[edges] = True
-    rows = np.argsort(blocks, kind="stable").astype(np.int32 if len(blocks) < 2**31 else np.int64)
+    rows = np.argsort(blocks, kind="stable")
     return SharedOrder(rows, opens_block[:-1], (int(edges[first]), int(edges[second]), int(edges[-1])), edges)

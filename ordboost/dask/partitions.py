@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ordboost.frames import Source
-from ordboost.frames.buffers import matches, nulls, to_numpy
+from ordboost.frames.buffers import matches, to_numpy
 from ordboost.frames.cells import Cells
 from ordboost.frames.numbers import PLAIN_NUMBER
-from ordboost.frames.raw import Raw, as_arrow, as_raw, take_rows
+from ordboost.frames.raw import Raw, as_arrow, as_raw
 from ordboost.frames.sources import PandasSource
 
 SAMPLE_ROWS = 100_000  # of all shards together, drawn at random
@@ -29,7 +29,8 @@ class Partitions(Source):
             if len(frame) and not frame.columns.equals(meta.columns):
                 raise ValueError(f"A partition has the columns {list(frame)}, but its frame has {list(meta)}.")
         self.frames, self.meta = [frame for frame in frames if len(frame)] or [meta], meta
-        self.names, self.named = PandasSource(meta).names, PandasSource(meta).named
+        self.pieces = list(map(PandasSource, self.frames))
+        self.names, self.named = self.pieces[0].names, self.pieces[0].named
         self._lock = threading.Lock()
 
     @property
@@ -64,32 +65,30 @@ def draw_sample(
     if n_all <= SAMPLE_ROWS:
         return source.frame_of(np.arange(n_rows))
     drawn = np.sort(rng.choice(n_rows, n_rows * SAMPLE_ROWS // n_all, replace=False))
-    found = [rows for name in source.names for rows in _witnesses(name, source.column(name), drawn)]
+    sample = source.frame_of(drawn)
+    seen = PandasSource(sample)
+    found = [rows for name in source.names for rows in _witnesses(source, name, as_arrow(seen.column(name)), drawn)]
     # Every column gets its first witness before any gets a second.
     turns = np.concatenate([[], *(np.arange(len(rows)) for rows in found)])
     witnesses = np.concatenate([drawn[:0], *found])[np.argsort(turns, kind="stable")]
     witnesses = pd.unique(witnesses)[: -(-n_rows * WITNESS_ROWS // n_all)]
-    return source.frame_of(np.unique(np.concatenate([drawn, witnesses, needed()])))
+    return joined([sample, source.frame_of(np.setdiff1d(np.append(witnesses, needed()), drawn))])
 
 
-def _witnesses(name: str, raw: Raw, drawn: np.ndarray) -> Iterator[np.ndarray]:
-    """Rows that could change how a column is read: a gap, a coarse column's rare values, words among numbers."""
-    column, seen = as_arrow(raw), as_arrow(take_rows(raw, drawn))
-    if column.null_count and not seen.null_count:
-        yield nulls(column).argmax(keepdims=True)
-    if pa.types.is_null(column.type):
-        return
-    if pa.types.is_dictionary(column.type):
-        column, seen = column.indices, seen.indices
-    distinct = pc.unique(seen)
-    if len(distinct) <= _FEW_VALUES:
-        unseen = np.flatnonzero(to_numpy(pc.index_in(column, value_set=distinct), -1) < 0)
-        yield _one_of_each(unseen, to_numpy(column.take(unseen).dictionary_encode().indices, -1))
-    elif (cells := Cells(name, raw)).is_text:
-        for usual in (PLAIN_NUMBER, r".*\d.*"):
-            if matches(seen.drop_null(), usual).mean() > 0.99:
-                odd = np.flatnonzero(cells.spread(cells.stated & ~matches(cells.strings, usual)))
-                yield _one_of_each(odd, cells.index[odd])
+def _witnesses(source: Source, name: str, seen: pa.Array, drawn: np.ndarray) -> Iterator[np.ndarray]:
+    """Rows that could change how a column is read: a coarse column's rare values, and words among numbers or dates."""
+    if len(pc.unique(seen[: 8 * _FEW_VALUES])) <= _FEW_VALUES and len(pc.unique(seen)) <= _FEW_VALUES:
+        column = as_arrow(source.column(name))
+        if not pa.types.is_null(column.type):
+            values = column.indices if pa.types.is_dictionary(column.type) else column
+            unseen = np.flatnonzero(to_numpy(pc.index_in(values, value_set=pc.unique(values.take(drawn))), -1) < 0)
+            yield _one_of_each(unseen, to_numpy(values.take(unseen).dictionary_encode().indices, -1))
+    elif Cells(name, seen).is_text:
+        usual = [form for form in (PLAIN_NUMBER, r".*\d.*") if matches(seen.drop_null(), form).mean() > 0.99]
+        if usual:
+            cells = Cells(name, source.column(name))
+            odd = np.flatnonzero(cells.spread(cells.stated & ~matches(cells.strings, usual[0])))
+            yield _one_of_each(odd, cells.index[odd])
 
 
 def _one_of_each(rows: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from ordboost.dask.partitions import Partitions
 from ordboost.features.bins import to_bins
 from ordboost.features.bundles import Bundle
 from ordboost.features.candidates import Splits
@@ -13,7 +14,7 @@ from ordboost.features.definitions import Binned, Feature, Level, Part, operate
 from ordboost.features.ingredients import Fixed, Ingredient, KeyStatistics, WordStatistics
 from ordboost.features.order import Order
 from ordboost.features.statistics import Signal
-from ordboost.frames import Schema, Source, Words
+from ordboost.frames import Schema, Source, Values, Words
 from ordboost.threads import run_all
 
 
@@ -50,19 +51,22 @@ def recipes_of(ingredient: Ingredient) -> list[Recipe]:
 
 
 def rebuild(
-    recipes: Sequence[Recipe], schema: Schema, source: Source, signal: Signal, n_threads: int
+    recipes: Sequence[Recipe], schema: Schema, source: Partitions, signal: Signal, n_threads: int
 ) -> list[Ingredient]:
     """Make the ingredients for the rows of `source`. Those with statistics come last, in the same order everywhere."""
 
-    def read(field: int) -> np.ndarray | Words:
-        values = schema.read_column(source, schema.fields[field].column, [field])[field]
-        return values if isinstance(values, Words) else np.asarray(values)
+    def read(rows: Source, field: int) -> Values:
+        return schema.read_column(rows, schema.fields[field].column, [field])[field]
+
+    def bins(piece: Source, feature: Binned) -> np.ndarray:
+        numbers = [np.asarray(read(piece, field)) for field in feature.fields]
+        return to_bins(operate(feature.operation, numbers), feature.borders)
 
     @cache
     def digits(part: Part) -> np.ndarray:
         if isinstance(part, Binned):
-            return to_bins(operate(part.operation, [np.asarray(read(field)) for field in part.fields]), part.borders)
-        return np.asarray(read(part), np.min_scalar_type(schema.fields[part].n_levels + 1))
+            return np.concatenate([bins(piece, part) for piece in source.pieces])
+        return np.asarray(read(source, part), np.min_scalar_type(schema.fields[part].n_levels + 1))
 
     def fixed(recipe: FixedRecipe) -> Ingredient:
         feature = recipe.feature
@@ -73,7 +77,7 @@ def rebuild(
         if isinstance(recipe, KeyRecipe):
             ingredients.append(KeyStatistics(recipe.parts, recipe.radices, list(map(digits, recipe.parts)), signal))
         elif isinstance(recipe, WordRecipe):
-            words = read(recipe.field)
+            words = read(source, recipe.field)
             assert isinstance(words, Words)
             ingredients.append(WordStatistics(recipe.field, words, recipe.n_words, signal))
     return ingredients

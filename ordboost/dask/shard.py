@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ordboost.boosting import automatic
+from ordboost.boosting.budget import Budget
 from ordboost.boosting.loop import Control, start_members
 from ordboost.boosting.member import JUDGED_MODEL
 from ordboost.boosting.settings import Settings
@@ -19,7 +20,7 @@ from ordboost.dask.partitions import Partitions, draw_sample, joined
 from ordboost.dask.recipes import Described, Recipe, rebuild, recipes_of
 from ordboost.dask.steering import Brief, Outcomes, Steering, Terms, first_of_each_class, with_weight
 from ordboost.dask.team import Team, Traffic
-from ordboost.explain.giveaways import giveaways_among
+from ordboost.explain.giveaways import giveaways_among, leading_fields
 from ordboost.features.table import Table, read_table
 from ordboost.frames import Schema
 from ordboost.kernels import state
@@ -101,7 +102,7 @@ class Shard:
         return Round(None if self.team.rank else plans, scores, self.team.traffic)
 
     def _plan(self, brief: Brief, learning: Partitions, n_all: int, deadline: float) -> tuple[Terms, Plan]:
-        root = _Root(brief, n_all, Control(self.n_threads, deadline))
+        root = _Root(brief, n_all, self.team.agree(learning.n_rows, max), Control(self.n_threads, deadline))
         rng = np.random.default_rng([brief.seed, self.team.rank])
         sample = draw_sample(learning, n_all, partial(first_of_each_class, brief, learning), rng)
         terms, schema = self.team.agree(sample, joined, root.survey)
@@ -111,8 +112,8 @@ class Shard:
 class _Root:
     """The decisions that the root takes on the sample, just as a local fit takes them on its table."""
 
-    def __init__(self, brief: Brief, n_rows: int, control: Control) -> None:
-        self.brief, self.n_rows, self.control = brief, n_rows, control
+    def __init__(self, brief: Brief, n_rows: int, most_rows: int, control: Control) -> None:
+        self.brief, self.n_rows, self.most_rows, self.control = brief, n_rows, most_rows, control
 
     def survey(self, sample: pd.DataFrame) -> tuple[Terms, Schema]:
         self.task = task = self.brief.estimator._prepare(sample, self.brief.y, self.brief.weight)
@@ -128,11 +129,13 @@ class _Root:
         return Terms.of(task, sample), self.table.schema
 
     def plan(self, unseen: Levels) -> Plan:
-        table, request = with_more_levels(self.table, unseen), self.task.request
+        table, problem, request = with_more_levels(self.table, unseen), self.task.problem, self.task.request
         rng = np.random.default_rng(request.random_state)
-        ingredients, settings, notes = prepare(table, self.task.problem, self.n_rows, request, self.control, rng)
+        # The time that a tree takes depends on the rows of the largest shard.
+        budget = Budget(replace(problem, n_learning=self.most_rows), request, self.control, 0.0, may_stand_in=False)
+        ingredients, settings, notes = prepare(table, problem, self.n_rows, request, budget.control, rng)
+        suspects = [] if budget.pilot is None else leading_fields(budget.pilot, len(table.fields))
         recipes = [recipe for ingredient in ingredients for recipe in recipes_of(ingredient)]
         without_rows = replace(table, sources=[], fields=[None] * len(table.fields))
-        usable = [index for index, values in enumerate(table.fields) if values is not None]
-        giveaways = giveaways_among(usable, table, self.task.problem)
-        return Plan(without_rows, recipes, settings, int(rng.integers(1 << 30)), notes, giveaways)
+        settings, seed = budget.affordable(settings), int(rng.integers(1 << 30))
+        return Plan(without_rows, recipes, settings, seed, notes, giveaways_among(suspects, table, problem))

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
 from ordboost.boosting.problem import Problem, Units
 from ordboost.dask.order import Dealer
@@ -18,6 +20,7 @@ from ordboost.features.statistics import Signal
 from ordboost.frames import read_groups, read_numbers, read_order
 from ordboost.frames.cells import Cells
 from ordboost.frames.sources import PandasSource
+from ordboost.limits import MAX_OUTPUTS
 
 
 @dataclass(frozen=True)
@@ -70,7 +73,8 @@ def extended(sample: Problem, more: list[Outcomes]) -> Problem:
     """The sample's problem with more rows behind it. Its units and priors stay those of the sample alone."""
     parts = [vars(outcomes) for outcomes in (Outcomes.of(sample), *more)]
     present = [name for name, values in parts[0].items() if values is not None]
-    return replace(sample, **{name: np.concatenate([part[name] for part in parts]) for name in present})
+    longer: dict[str, Any] = {name: np.concatenate([part[name] for part in parts]) for name in present}
+    return replace(sample, **longer)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,7 +101,7 @@ class Steering:
         sample, n_learning = terms.task.problem, parts[0].n_rows
         rows = _reweighted(team, brief, [_read(brief, terms.task, part) for part in parts])
         whole = extended(sample, [Outcomes(own.targets, own.weights, _as_column(own.offsets)) for own in rows])
-        if n_learning:
+        if n_learning and terms.task.classes is None:
             brief.estimator._loss_for(whole, rows[0])  # refuses values that the loss cannot take
         own, signal = Outcomes.of(whole, slice(len(sample), None)), whole.signal
         shared = SharedSignal(signal.targets[len(sample) :], n_learning, signal.priors, signal.counted, team)
@@ -117,15 +121,15 @@ def with_weight(source: Partitions, name: str | None) -> Partitions:
     """Without the rows of zero weight."""
     if name is None or not source.n_rows:
         return source
-    kept = [read_numbers(PandasSource(frame).column(name), name, "weight") != 0 for frame in source.frames]
+    kept = [read_numbers(piece.column(name), name, "weight") != 0 for piece in source.pieces]
     return Partitions([f if own.all() else f[own] for f, own in zip(source.frames, kept, strict=True)], source.meta)
 
 
 def first_of_each_class(brief: Brief, source: Partitions) -> np.ndarray:
-    rows = brief.read(source, {}) if source.n_rows else None
-    if rows is None or rows.classes is None:
+    if not source.n_rows or not is_classifier(brief.estimator):
         return np.zeros(0, np.int64)
-    return np.flatnonzero(~pd.Index(rows.targets[:, 0]).duplicated())
+    firsts = np.flatnonzero(~pd.Index(brief.read(source, {}).targets[:, 0]).duplicated())
+    return firsts[: MAX_OUTPUTS + 1]  # enough for the root to refuse
 
 
 def _read(brief: Brief, task: Task, source: Partitions) -> Rows:

@@ -2,9 +2,10 @@
 
 import asyncio
 import queue
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import cloudpickle
@@ -14,6 +15,8 @@ from distributed import Actor
 from ordboost.boosting.loop import WorkerLost
 
 Part = TypeVar("Part")
+Bytes = bytes | memoryview
+Report = tuple[Bytes, asyncio.Future[bytes]]  # a child's part, and where its answer goes
 FAN_IN = 4  # children of each worker
 POLL_SECONDS = 0.2  # between checks that a wait can still end
 
@@ -31,59 +34,102 @@ class Team:
 
     def __init__(self, rank: int, size: int, is_wanted: Callable[[], bool]) -> None:
         self.rank, self.is_wanted = rank, is_wanted
-        self.parent: Actor | None = None
         self.traffic = Traffic()
         children = range(rank * FAN_IN + 1, min((rank + 1) * FAN_IN + 1, size))
-        self._reports: dict[int, queue.SimpleQueue[tuple[bytes, Future[bytes]]]] = {
-            child: queue.SimpleQueue() for child in children
-        }
+        self._reports: dict[int, queue.SimpleQueue[Report]] = {child: queue.SimpleQueue() for child in children}
+        self._outbox = np.empty(0, np.uint8)
 
-    def join(self, actors: Sequence[Actor]) -> None:
-        self.parent = actors[(self.rank - 1) // FAN_IN] if self.rank else None
+    def join(self, actors: Sequence[Actor], loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        if self.rank:
+            self._tell_parent = actors[(self.rank - 1) // FAN_IN].hear
 
-    async def hear(self, child: int, part: bytes) -> bytes:
+    async def hear(self, child: int, part: Bytes) -> bytes:
         """Take a child's part, and answer once there is a verdict."""
-        verdict: Future[bytes] = Future()
+        verdict: asyncio.Future[bytes] = asyncio.Future()
         self._reports[child].put((part, verdict))
-        return await asyncio.wrap_future(verdict)
+        while not verdict.done():
+            if not self.is_wanted():  # an unanswered call would hold on to this worker's rows for ever
+                raise WorkerLost("The fit was called off.")
+            await asyncio.wait([verdict], timeout=POLL_SECONDS)
+        return verdict.result()
 
     def agree(
         self, part: Part, merge: Callable[[list[Part]], Part], decide: Callable[[Part], Any] = lambda merged: merged
     ) -> Any:
         """Merge every worker's part in a fixed order, and give them all what the root decides from the whole."""
-        reports = [self._wait(lambda own=own: own.get(timeout=POLL_SECONDS)) for own in self._reports.values()]
+        reports = self._from_children()
         merged = merge([part, *(cloudpickle.loads(report) for report, _ in reports)]) if reports else part
-        if self.parent is None:
+        if self.rank:
+            answer = self._ask_parent(cloudpickle.dumps(merged))
+            verdict = cloudpickle.loads(answer)
+        else:
             verdict = decide(merged)
             answer = cloudpickle.dumps(verdict) if reports else b""
-        else:
-            answer = self._ask_parent(self.parent, cloudpickle.dumps(merged))
-            verdict = cloudpickle.loads(answer)
-        for _, waiting in reports:
-            waiting.set_result(answer)
+        self._answer(reports, answer)
         return verdict
 
     def total(self, values: np.ndarray) -> np.ndarray:
-        return self.agree(values, add_up)
+        return self.agree(values, lambda parts: sum(parts[1:], parts[0]))
 
-    def _ask_parent(self, parent: Actor, part: bytes) -> bytes:
+    def settle(self, sums: list[np.ndarray], decide: Callable[[], None], outcomes: list[np.ndarray]) -> None:
+        """Add all workers' `sums` into the root's, let it `decide`, and copy its `outcomes` into everyone's.
+
+        This is `agree` for every level of every tree: in place, with nothing pickled and no large allocation.
+        """
+        reports = self._from_children()
+        for report, _ in reports:
+            for own, other in zip(sums, _laid_out(sums, report), strict=True):
+                own += other
+        if self.rank:
+            answer = self._ask_parent(self._packed(sums))
+            for own, decided in zip(outcomes, _laid_out(outcomes, answer), strict=True):
+                own[...] = decided
+        else:
+            decide()
+            answer = b"".join(array.tobytes() for array in outcomes)
+        self._answer(reports, answer)
+
+    def _packed(self, arrays: list[np.ndarray]) -> memoryview:
+        size = sum(array.nbytes for array in arrays)
+        if len(self._outbox) <= size:
+            self._outbox = np.empty(size + 1, np.uint8)
+        for array, place in zip(arrays, _laid_out(arrays, self._outbox.data), strict=True):
+            place[...] = array
+        return self._outbox.data[:size]
+
+    def _from_children(self) -> list[Report]:
+        return [self._wait(partial(own.get, True)) for own in self._reports.values()]
+
+    def _answer(self, reports: list[Report], answer: bytes) -> None:
+        for _, waiting in reports:
+            self._loop.call_soon_threadsafe(waiting.set_result, answer)
+
+    def _ask_parent(self, part: Bytes) -> bytes:
+        async def ask() -> bytes:
+            return await self._tell_parent(self.rank, part)
+
+        asked = asyncio.run_coroutine_threadsafe(ask(), self._loop)
         try:
-            asked = parent.hear(self.rank, part)
-            answer = self._wait(lambda: asked.result(POLL_SECONDS))
+            answer = self._wait(asked.result)
         except OSError as error:
             raise WorkerLost(f"A Dask worker could not reach another: {error}") from error
+        finally:
+            asked.cancel()
         self.traffic.n_bytes += len(part) + len(answer)
         self.traffic.round_trips += 1
         return answer
 
-    def _wait(self, attempt: Callable[..., Any]) -> Any:
+    def _wait(self, attempt: Callable[[float], Any]) -> Any:
         while self.is_wanted():
-            try:
-                return attempt()
-            except (TimeoutError, queue.Empty):
-                continue
+            with suppress(TimeoutError, queue.Empty):
+                return attempt(POLL_SECONDS)
         raise WorkerLost("The fit was called off.")
 
 
-def add_up(parts: list[np.ndarray]) -> np.ndarray:
-    return sum(parts[1:], parts[0])
+def _laid_out(arrays: list[np.ndarray], buffer: Bytes) -> Iterator[np.ndarray]:
+    """Views of the buffer that are shaped like the arrays, one after another."""
+    at = 0
+    for array in arrays:
+        yield np.ndarray(array.shape, array.dtype, buffer, at)
+        at += array.nbytes

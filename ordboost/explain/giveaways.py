@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ordboost.boosting.assembly import field_gains
+from ordboost.boosting.loop import Run
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.ranking import RankingLoss
 from ordboost.boosting.training import Fitted
@@ -39,9 +40,13 @@ def giveaways(fitted: Fitted) -> dict[str, float]:
     """Test only the few fields that the trees leant on. A table whose rows are elsewhere was tested there."""
     if not fitted.table.sources:
         return {}
-    gains = field_gains(fitted.run, len(fitted.table.fields))
-    suspects = np.flatnonzero(gains > _LEAST_GAIN * gains.sum()).tolist()
+    suspects = leading_fields(fitted.run, len(fitted.table.fields))
     return giveaways_among(suspects, fitted.table, fitted.run.members[0].problem)
+
+
+def leading_fields(run: Run, n_fields: int) -> list[int]:
+    gains = field_gains(run, n_fields)
+    return np.flatnonzero(gains > _LEAST_GAIN * gains.sum()).tolist()
 
 
 def giveaways_among(suspects: Sequence[int], table: Table, problem: Problem) -> dict[str, float]:
