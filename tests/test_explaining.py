@@ -219,3 +219,14 @@ def test_only_plots_need_matplotlib():
     assert (
         "pip install '.[plot]'" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
     )
+
+
+def test_a_question_on_a_combination_lists_its_cases():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 12, (2, 3000))
+    X = pd.DataFrame({"a": [f"a{i}" for i in a], "b": [f"b{i}" for i in b]})
+    y = rng.normal(size=(12, 12))[a, b] + a / 12 + b / 12 + 20 * ((a == 3) & (b == 7))
+    model = OrdBoostRegressor(**QUICK).fit(X, y)
+    asked = pd.concat(model.tree_questions(tree) for tree in range(10)).question
+    assert asked.str.contains(r"\[a is “a3” and b is “b7”\]|\[b is “b7” and a is “a3”\]").any()
+    assert set(model.strongest_pairs(1).iloc[0, :2]) == {"a", "b"}

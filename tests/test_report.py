@@ -38,7 +38,7 @@ class Page(HTMLParser):
     def handle_data(self, text):
         if self.open in ("td", "th"):
             self.rows[-1][-1] += text
-        if self.open == "text":
+        if self.open in ("text", "figcaption"):
             self.drawn.append(text.strip())
 
     def row(self, name):

@@ -31,9 +31,9 @@ def _diagonal(ax: Axes, through: float = 0.0) -> None:
     ax.axline((through, through), slope=1, color=FAINT, linestyle="--", linewidth=1)
 
 
-def draw_roc(outcomes: list[Outcome], ax: Axes) -> None:
+def draw_roc(outcomes: list[Outcome], colours: list[str], ax: Axes) -> None:
     marks, names = [], []
-    for outcome, colour in zip(outcomes, SERIES, strict=False):
+    for outcome, colour in zip(outcomes, colours, strict=True):
         if outcome.observed.any() and not outcome.observed.all():
             false, true, _ = roc_curve(outcome.observed, outcome.predicted, sample_weight=outcome.weights)
             shown = np.unique(np.searchsorted(false + true, np.linspace(0, 2, 400)).clip(max=len(true) - 1))
@@ -44,8 +44,8 @@ def draw_roc(outcomes: list[Outcome], ax: Axes) -> None:
     drawing.plain(drawing.axes(ax), "ROC", "false positive rate", "true positive rate")
 
 
-def draw_calibration(outcomes: list[Outcome], ax: Axes) -> None:
-    pairs = zip(outcomes, SERIES, strict=False)
+def draw_calibration(outcomes: list[Outcome], colours: list[str], ax: Axes) -> None:
+    pairs = zip(outcomes, colours, strict=True)
     marks = [ax.plot(*outcome.binned(10), "o-", color=colour, markersize=4)[0] for outcome, colour in pairs]
     _diagonal(ax)
     drawing.legend(ax, marks, [outcome.name for outcome in outcomes], loc="upper left")
@@ -68,7 +68,7 @@ def draw_residuals(outcome: Outcome, ax: Axes) -> None:
     counts, edges = np.histogram(residuals.clip(low, high), 50, weights=shares)
     ax.stairs(counts, edges, fill=True, color=NEUTRAL)
     ax.axvline(0, color=FAINT, linestyle="--", linewidth=1)
-    label = "observed less predicted (the outer 1% at the ends)"
+    label = "observed less predicted (outer 1% clipped)"
     drawing.plain(drawing.axes(ax), f"Residuals: {outcome.name}", label, "share of rows")
 
 

@@ -1,5 +1,6 @@
 """What all plots share. Users' names go through `plain`, `name_rows` and `legend`, which never read `$` as maths."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -13,7 +14,8 @@ except ImportError as error:
     raise ImportError("Plots and reports need matplotlib. In the clone, run: pip install '.[plot]'") from error
 
 UP, DOWN, NEUTRAL, FAINT = "#d1495b", "#2a6fb0", "#46586b", "#9aa5b1"
-SERIES = ("#2a6fb0", "#e08a1e", "#2e9e6b", "#d1495b", "#7b5ea7", "#7a5c43")
+SERIES = ("#2a6fb0", "#e08a1e", "#2e9e6b", "#d1495b", "#7b5ea7", "#7a5c43", "#e58fc4", "#1d2733", "#b5b820", "#35bfd1")
+_MOST_SERIES = 6
 
 
 def axes(ax: Axes | None, height: float = 3.6, width: float = 6.4) -> Axes:
@@ -28,12 +30,15 @@ def axes(ax: Axes | None, height: float = 3.6, width: float = 6.4) -> Axes:
 
 def short(text: str, width: int = 32) -> str:
     text = "".join(letter if letter.isprintable() else " " for letter in text)
-    return text if len(text) <= width else text[: width - 1] + "…"
+    tail = width // 3  # long names often differ only at the end
+    return text if len(text) <= width else f"{text[: width - tail - 1]}…{text[-tail:]}"
 
 
 def plain(ax: Axes, title: str = "", x: str = "", y: str = "") -> Axes:
-    ax.set_title(short(title, 60), loc="left", parse_math=False, fontsize="medium", fontweight="bold")
-    ax.set_xlabel(short(x, 60), parse_math=False)
+    ax.set_label(title)
+    wrapped = textwrap.fill(short(title, 100), 46)
+    ax.set_title(wrapped, loc="left", parse_math=False, fontsize="medium", fontweight="bold")
+    ax.set_xlabel(textwrap.fill(short(x, 80), 46), parse_math=False)
     ax.set_ylabel(short(y, 42), parse_math=False)
     return ax
 
@@ -41,7 +46,9 @@ def plain(ax: Axes, title: str = "", x: str = "", y: str = "") -> Axes:
 def name_rows(ax: Axes, names: Sequence[str]) -> None:
     """Label rows 0, 1, ... from the top down."""
     ax.set_yticks(range(len(names)), names, parse_math=False)
-    ax.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    spare = 0.6 + max(5 - len(names), 0) / 2  # so that two bars do not fill the plot
+    ax.set_ylim(len(names) - 1 + spare, -spare)
+    ax.locator_params(axis="x", nbins=5)
     ax.tick_params(axis="y", length=0)
 
 
@@ -53,8 +60,13 @@ def legend(ax: Axes, marks: Sequence[Any], names: Iterable[str], **placing: Any)
 
 
 def leading(sizes: np.ndarray) -> list[int]:
-    """The largest few, in their own order: as many as there are colours."""
-    return sorted(np.argsort(-sizes, kind="stable")[: len(SERIES)].tolist())
+    """The largest few outputs, in their own order: as many as one plot can hold."""
+    return sorted(np.argsort(-sizes, kind="stable")[:_MOST_SERIES].tolist())
+
+
+def colours(outputs: Sequence[int]) -> list[str]:
+    """While there are colours enough, an output has the same one in every plot."""
+    return [SERIES[output] for output in (outputs if max(outputs) < len(SERIES) else range(len(outputs)))]
 
 
 def thinned(n_rows: int, most: int = 1000) -> np.ndarray:

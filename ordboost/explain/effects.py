@@ -12,7 +12,7 @@ from ordboost.frames.cells import Cells
 from ordboost.frames.words import split_text
 from ordboost.model.model import Model
 
-MOST_LEVELS = 14
+MOST_LEVELS = 16
 _MOST_ROWS, _MOST_VALUES = 20_000, 20_000_000
 
 
@@ -80,7 +80,10 @@ def effect_of(model: Model, source: Source, column: int, contributions: np.ndarr
 def buckets_of(values: np.ndarray, n_buckets: int = 30) -> np.ndarray:
     """Number the rows by value, in buckets of about equal share. Equal values stay together."""
     distinct, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return places if len(distinct) <= n_buckets else ((np.cumsum(counts) - counts) * n_buckets // len(values))[places]
+    if len(distinct) <= n_buckets:
+        return places
+    counts = counts.clip(max=len(values) // n_buckets)  # a frequent value leaves its spare buckets to the rest
+    return ((np.cumsum(counts) - counts) * n_buckets // counts.sum())[places]
 
 
 def _explained(values: np.ndarray, contributions: np.ndarray) -> float:

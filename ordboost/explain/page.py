@@ -19,11 +19,15 @@ p { color: #46586b; margin: .4em 0 .8em }
 svg { width: 100%; height: auto }
 .table { overflow-x: auto }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
-caption { text-align: left; font-weight: 600; padding-bottom: .3em; white-space: nowrap }
+figure { margin: 0 }
+caption, figcaption { text-align: left; font-weight: 600; padding-bottom: .3em }
+caption { white-space: nowrap }
 th, td { padding: .25em .7em; border-bottom: 1px solid #e6eaee; text-align: left; overflow-wrap: break-word;
   max-width: 26em }
 th { font-weight: 600; color: #46586b }
+.grid td { overflow-wrap: anywhere }
 .number { text-align: right }
+td.number { white-space: nowrap }
 """
 _DRAWING = {"svg.fonttype": "none", "svg.hashsalt": "ordboost", "font.size": 10, "text.usetex": False}
 
@@ -70,10 +74,12 @@ def picture(draw: Callable[[Axes], object]) -> str:
     drawn = io.StringIO()
     with rc_context(_DRAWING), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not support")
-        figure = Figure(figsize=(5.6, 3.7), layout="constrained")
-        draw(figure.subplots())
+        figure = Figure(figsize=(5.6, 3.6), layout="constrained")
+        draw(ax := figure.subplots())
+        ax.set_title("", loc="left")  # the browser wraps a caption better
         figure.savefig(drawn, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    return drawn.getvalue()[drawn.getvalue().index("<svg") :]
+    svg = drawn.getvalue()[drawn.getvalue().index("<svg") :]
+    return f"<figure><figcaption>{escape(str(ax.get_label()))}</figcaption>\n{svg}</figure>"
 
 
 def document(title: str, *parts: str) -> str:

@@ -1,7 +1,9 @@
 """Plots of a model. Each draws on the given axes, or on a new figure's, and returns them."""
 
+import math
 import textwrap
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -75,34 +77,34 @@ def draw_effect(
     unit, names = f"effect on {scale_name(model, output)}", [score_names(model)[own] for own in outputs]
     ax = drawing.axes(ax)
     if isinstance(effect, LevelEffect):
-        _draw_levels(ax, effect, names)
+        _draw_levels(ax, effect, names, drawing.colours(outputs))
         return drawing.plain(ax, effect.title, x=f"mean {unit}")
-    _draw_numbers(ax, effect, names)
+    _draw_numbers(ax, effect, names, drawing.colours(outputs))
     return drawing.plain(ax, effect.title, y=unit)
 
 
-def _draw_levels(ax: Axes, effect: LevelEffect, outputs: Sequence[str]) -> None:
+def _draw_levels(ax: Axes, effect: LevelEffect, outputs: Sequence[str], colours: Sequence[str]) -> None:
     means, rows = effect.means.to_numpy(), np.arange(len(effect.means))
     ax.axvline(0, color=FAINT, linewidth=0.8)
     if len(outputs) == 1:
         ax.barh(rows, means[:, 0], color=[UP if mean > 0 else DOWN for mean in means[:, 0]], height=0.7)
     else:
-        marks = [ax.scatter(own, rows, color=SERIES[at], s=22, zorder=3) for at, own in enumerate(means.T)]
+        marks = [ax.scatter(own, rows, color=colours[at], s=22, zorder=3) for at, own in enumerate(means.T)]
         ax.grid(axis="y", color=FAINT, alpha=0.3)
         drawing.legend(ax, marks, outputs, loc="upper left", bbox_to_anchor=(1, 1), handletextpad=0)
     counted = zip(effect.means.index, effect.counts, strict=True)
     drawing.name_rows(ax, [f"{short(name, 26)} ({count:,})" for name, count in counted])
 
 
-def _draw_numbers(ax: Axes, effect: NumberEffect, outputs: Sequence[str]) -> None:
+def _draw_numbers(ax: Axes, effect: NumberEffect, outputs: Sequence[str], colours: Sequence[str]) -> None:
     ax.axhline(0, color=FAINT, linewidth=0.8)
     if len(outputs) == 1:
         dots = drawing.thinned(len(effect.values))
         ax.scatter(effect.values[dots], effect.contributions[dots, 0], s=7, color=FAINT, alpha=0.4, linewidths=0)
-    marks = [ax.plot(effect.means.index, effect.means[at], ".-", color=SERIES[at])[0] for at in range(len(outputs))]
+    marks = [ax.plot(effect.means.index, effect.means[at], ".-", color=colours[at])[0] for at in range(len(outputs))]
     names = list(outputs) if len(outputs) > 1 else ["mean"]
     if effect.if_missing is not None:
-        lines = [ax.axhline(mean, color=SERIES[at], linestyle=":") for at, mean in enumerate(effect.if_missing)]
+        lines = [ax.axhline(mean, color=colours[at], linestyle=":") for at, mean in enumerate(effect.if_missing)]
         marks, names = [*marks, lines[0]], [*names, "if missing"]
     if len(names) > 1:
         drawing.legend(ax, marks, names, **({"loc": "upper left", "bbox_to_anchor": (1, 1)} if outputs[1:] else {}))
@@ -132,11 +134,17 @@ def plot_waterfall(
     ax = drawing.axes(ax, 1.4 + 0.3 * len(steps))
     _draw_steps(ax, start, steps)
     drawing.name_rows(ax, labels)
-    title = f"From {start:.4g} on average to {start + values.sum():.4g}"
+    title = f"From {_rounded(start, steps)} to {_rounded(start + values.sum(), steps)}"
     if model.link in ("binary", "softmax", "multilabel", "exp"):
         response = model.respond(model.raw_scores(source))[0, -1 if model.link == "binary" else chosen]
         title += f", which is {spell_number(response) if model.link == 'exp' else format(response, '.1%')}"
     return drawing.plain(ax, title, scale_name(model, chosen))
+
+
+def _rounded(value: float, steps: list[float], sign: str = "") -> str:
+    """To as many decimals as give the largest step three digits."""
+    largest = max(map(abs, steps), default=0) or 1
+    return f"{value:{sign},.{max(0, 2 - math.floor(math.log10(largest)))}f}"
 
 
 def _cell_label(model: Model, source: Source, column: int) -> str:
@@ -144,6 +152,8 @@ def _cell_label(model: Model, source: Source, column: int) -> str:
     cell = source.to_arrow([model.schema.match(source).get(column, name)]).column(0)[0].as_py()
     if cell is None or cell != cell:
         return f"{short(name, 24)} = {MISSING}"
+    if isinstance(cell, datetime):
+        cell = f"{cell:%Y-%m-%d %H:%M}".removesuffix(" 00:00")
     return f"{short(name, 24)} = {short(spell_number(cell) if isinstance(cell, float) else str(cell), 25)}"
 
 
@@ -155,9 +165,9 @@ def _draw_steps(ax: Axes, start: float, steps: list[float]) -> None:
     for end, style in ((ends[0], ":"), (ends[-1], "--")):
         ax.axvline(end, color=FAINT, linestyle=style, linewidth=1, zorder=0)
     for row, step in enumerate(steps):
-        text, right = f"{step:+,.0f}" if abs(step) >= 100 else f"{step:+.3g}", max(ends[row : row + 2])
+        text, right = _rounded(step, steps, "+"), max(ends[row : row + 2])
         ax.annotate(text, (right, row), (3, 0), textcoords="offset points", va="center", fontsize="small")
-    ax.margins(x=0.14)
+    ax.margins(x=0.17)
 
 
 def plot_tree(model: Model, tree: int = 0, output: Any = None, ax: Axes | None = None) -> Axes:

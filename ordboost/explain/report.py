@@ -52,8 +52,8 @@ def report_page(model: Model, source: Source, truth: Truth | None, n_jobs: int |
 def _summary(model: Model, n_rows: int) -> str:
     info = model.info
     text = (
-        f"An {info['estimator']} of {len(model.forest):,} trees, fitted on {info['n_rows']:,} rows with the loss "
-        f"{info['loss']}. This page looks at it on a table of {n_rows:,} rows."
+        f"An {info['estimator']} fitted on {info['n_rows']:,} rows, for {model.forest.n_stages:,} iterations with the "
+        f"loss {info['loss']}. This page looks at it on a table of {n_rows:,} rows."
     )
     if held_out := info.get("held_out"):
         text += f" In the fit, {held_out['metric']} was {held_out['score']:.5g} on {held_out['rows']:,} held-out rows."
@@ -96,8 +96,9 @@ def _outcomes(model: Model, problem: Problem, responses: np.ndarray) -> list[Out
 def _diagnostics(model: Model, problem: Problem, responses: np.ndarray) -> str:
     outcomes, parts = _outcomes(model, problem, responses), []
     if model.classes is not None:
-        shown = [outcomes[at] for at in drawing.leading(np.array([own.observed.sum() for own in outcomes]))]
-        draws = [partial(diagnostics.draw_roc, shown), partial(diagnostics.draw_calibration, shown)]
+        commonest = drawing.leading(np.array([own.observed.sum() for own in outcomes]))
+        shown, colours = [outcomes[at] for at in commonest], drawing.colours(commonest)
+        draws = [partial(draw, shown, colours) for draw in (diagnostics.draw_roc, diagnostics.draw_calibration)]
         if len(shown) < len(outcomes):
             parts.append(
                 page.paragraph(f"The curves are of the {len(shown)} commonest classes, each against the rest.")

@@ -18,6 +18,7 @@ MISSING, UNSEEN = "(missing)", "(unseen)"
 PART_NAMES = {part: part.replace("_", " ") for part in CALENDAR} | {"day": "day of month", "hour": "hour (UTC)"}
 NAMED_NUMBERS = {"weekday": dict(enumerate(calendar.day_abbr)), "month": dict(list(enumerate(calendar.month_abbr))[1:])}
 _MOST_LISTED = 4
+_NO_WORDS = 32  # the bin of a text without known words
 
 
 def score_names(model: Model) -> list[str]:
@@ -71,7 +72,13 @@ def _spell_value(schema: Schema, index: int, value: float) -> str:
         return str(np.datetime64(whole, "s")).replace("T", " ")
     if column.kind == "duration":
         return str(pd.Timedelta(np.timedelta64(whole, "s"))) if abs(value) > 60 else f"{value:.5g} seconds"
-    return f"{whole:,}" if column.origin else f"{value:.1f}" if 1000 <= abs(value) < 1e15 else f"{value:.5g}"
+    return (
+        f"{whole:,}"
+        if column.origin
+        else f"{value:.1f}".removesuffix(".0")
+        if 1000 <= abs(value) < 1e15
+        else f"{value:.5g}"
+    )
 
 
 def _operand(schema: Schema, index: int) -> str:
@@ -114,7 +121,7 @@ def _named_values(schema: Schema, index: int) -> dict[int, str] | None:
 def _level_name(schema: Schema, index: int, code: int) -> str:
     field = schema.fields[index]
     if code == 0:
-        return "(missing, or not a word)" if field.part == "label" else MISSING
+        return "not a word" if field.part == "label" else MISSING
     return UNSEEN if code > field.n_levels else f"“{field.known_levels[code - 1].as_py()}”"
 
 
@@ -142,17 +149,22 @@ def _statistic_question(schema: Schema, feature: Statistic, low: int, high: int)
 
 
 def _word_question(schema: Schema, feature: WordStatistic, low: int, high: int) -> str:
-    order, name = np.argsort(feature.scores, kind="stable"), _field_name(schema, feature.field)
-    lowest, highest = (
-        ", ".join(_level_name(schema, feature.field, word + 1) for word in words[:3].tolist())
-        for words in (order, order[::-1])
-    )
-    if feature.pooling == "lowest":
-        return f"{name} has {'no word' if high >= 32 else 'a word'} like {lowest}"
-    if feature.pooling == "highest":
-        return f"{name} has {'no word' if low <= 32 else 'a word'} like {highest}"
-    towards, away = (highest, lowest) if low > 1 else (lowest, highest)
-    return f"the words of {name} lean towards {towards} and away from {away}"
+    name, order = _field_name(schema, feature.field), np.argsort(feature.scores, kind="stable")
+
+    def first_of(words: np.ndarray) -> list[str]:
+        return [_level_name(schema, feature.field, word + 1) for word in words[:3].tolist()]
+
+    if feature.pooling == "sum":
+        towards, away = (
+            ", ".join(first_of(words)) for words in ((order[::-1], order) if low > 1 else (order, order[::-1]))
+        )
+        return f"the words of {name} lean towards {towards} and away from {away}"
+    # The most extreme word decides, so one word can change the answer from that of an empty text.
+    bins = _NO_WORDS + feature.scores.astype(int).clip(-31, 31)
+    if_empty, lowest = low <= _NO_WORDS <= high, feature.pooling == "lowest"
+    deciding = (((low <= bins) & (bins <= high)) != if_empty) & ((bins < _NO_WORDS) == lowest)
+    words = order[deciding[order]][:: 1 if lowest else -1]
+    return f"{name} has {'none' if if_empty else 'one'} of the words {_listed(first_of(words), len(words))}"
 
 
 def question(schema: Schema, feature: Feature, low: int, high: int) -> str:
