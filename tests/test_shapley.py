@@ -12,6 +12,7 @@ from ordboost import OrdBoostClassifier, OrdBoostRegressor
 from ordboost.explain import shapley
 from ordboost.explain.shapley import expected_value, shap_values
 from ordboost.frames import open_source
+from ordboost.model.forest import Forest
 
 
 def expectation(model, tree, bins, known, level=0, leaf=0):
@@ -123,6 +124,13 @@ def test_values_add_up_in_long_and_deep_forests(depth, n_trees):
     model = OrdBoostRegressor(boosting="plain", n_estimators=n_trees, max_depth=depth, n_members=1).fit(X, y).model_
     assert model.forest.depths.max() == depth
     assert_adds_up(model, X)
+
+
+@pytest.mark.parametrize("n_targets", [1, 2])
+def test_rounding_does_not_pile_up_over_twenty_thousand_trees(n_targets):
+    X, y = numeric_data()
+    model = OrdBoostRegressor(n_estimators=10, max_depth=3, n_members=1).fit(X, np.tile(y[:, None], n_targets)).model_
+    assert_adds_up(replace(model, forest=Forest.join([model.forest] * 2000)), X)
 
 
 def test_values_depend_on_neither_threads_nor_batches(monkeypatch):

@@ -10,6 +10,8 @@ from ordboost.kernels.jit import inlined, kernel
 from ordboost.kernels.leaves import descend, slope_input
 from ordboost.kernels.simd import HAS_AVX512, Vector, add_to, gather, load, permute, splat, store, where
 
+_TREES_A_SUBTOTAL = 128  # thousands of trees added one by one to a float32 total would be off by 1e-5
+
 
 @inlined
 def leaves_of_rows(bins: np.ndarray, start: int, splits: np.ndarray, first: int, depth: int) -> Vector:
@@ -38,7 +40,7 @@ def sum_trees(
 ) -> None:
     """One output. `values` and `slopes` end in 32 spare entries, and the rows are padded to a multiple of 64."""
     for start in range(0, len(out), 64):
-        total = splat(np.float32(0), 64)
+        total = subtotal = zero = splat(np.float32(0), 64)
         for tree in range(len(trees)):
             depth, first_leaf, sloped = trees[tree, 1], trees[tree, 2], trees[tree, 3]
             leaves = leaves_of_rows(bins, start, splits, trees[tree, 0], depth)
@@ -46,8 +48,10 @@ def sum_trees(
             if sloped >= 0:
                 inputs = slope_input(load(bins, sloped * bins.shape[1] + start, 64), trees[tree, 4])
                 change += leaf_values(slopes, first_leaf, depth, leaves) * inputs
-            total += change
-        store(out, start, total)
+            subtotal += change
+            if (tree + 1) % _TREES_A_SUBTOTAL == 0:
+                total, subtotal = total + subtotal, zero
+        store(out, start, total + subtotal)
 
 
 @kernel
@@ -60,9 +64,10 @@ def sum_vector_trees(
     lanes: tuple[int, ...],
     leaves: np.ndarray,
     inputs: np.ndarray,
+    subtotals: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """Several outputs, padded to as many as `lanes`, or a multiple. `leaves` and `inputs` are working space."""
+    """Several outputs, padded to as many as `lanes`, or a multiple. The three arrays after it are working space."""
     step = len(lanes)
     width = step if step < 32 else out.shape[1]
     for start in range(0, len(out), len(leaves)):
@@ -79,4 +84,8 @@ def sum_vector_trees(
                     change = load(values, leaf + lane, lanes)
                     if sloped >= 0:
                         change += load(slopes, leaf + lane, lanes) * inputs[row]
-                    add_to(out, (start + row) * width + lane, change)
+                    add_to(subtotals, row * width + lane, change)
+            if (tree + 1) % _TREES_A_SUBTOTAL == 0 or tree + 1 == len(trees):
+                for at in range(0, size * width, step):
+                    add_to(out, start * width + at, load(subtotals, at, lanes))
+                    store(subtotals, at, splat(np.float32(0), lanes))

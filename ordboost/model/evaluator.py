@@ -37,5 +37,6 @@ class Evaluator:
             return out[:n_rows, None]
         out = np.zeros((n_rows, self._width), np.float32)
         space = (np.empty(_ROWS_AT_ONCE, np.uint16), np.empty(_ROWS_AT_ONCE, np.float32))
-        sum_vector_trees(bins, *forest, self._lanes, *space, out)
+        subtotals = np.zeros((min(n_rows, _ROWS_AT_ONCE), self._width), np.float32)
+        sum_vector_trees(bins, *forest, self._lanes, *space, subtotals, out)
         return out[:, : self.n_outputs]
