@@ -1,0 +1,270 @@
+import itertools
+import types
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.model_selection import KFold
+
+import ordboost
+from ordboost import OrdBoostClassifier, OrdBoostRegressor, cross_validate
+from ordboost.boosting import budget, loop, training, warm
+
+QUICK = {"effort": "fast", "n_members": 1, "n_estimators": 30, "learning_rate": 0.2, "max_depth": 3}
+
+
+def shops(n=600, seed=0):
+    rng = np.random.default_rng(seed)
+    shop, x = rng.integers(40, size=n), rng.normal(size=n)
+    y = x + np.sin(shop**2) + 0.5 * rng.normal(size=n)
+    return pd.DataFrame({"shop": [f"s{code}" for code in shop], "x": x, "noise": rng.normal(size=n)}), y
+
+
+X, Y = shops()
+NEW_X, NEW_Y = shops(seed=1)
+
+
+def regressor(**params):
+    return OrdBoostRegressor(**QUICK | params)
+
+
+def error(model, X=NEW_X, y=NEW_Y):
+    return metrics.root_mean_squared_error(y, model.predict(X))
+
+
+@pytest.mark.parametrize(
+    "params",
+    [
+        {"effort": "quick"},
+        {"n_estimators": 0},
+        {"n_estimators": 2.5},
+        {"max_depth": 40},
+        {"max_depth": True},
+        {"learning_rate": float("nan")},
+        {"subsample": 0},
+        {"max_bins": 256},
+        {"reg_lambda": -1},
+        {"n_jobs": 0},
+        {"loss": "rmse"},
+        {"quantiles": [0.9, 0.1], "loss": "quantile"},
+        {"quantiles": 0.5},
+        {"tweedie_power": 3, "loss": "tweedie"},
+        {"monotone_constraints": {"x": 2}},
+        {"monotone_constraints": {"absent": 1}},
+        {"monotone_constraints": {"shop": 1}},
+        {"monotone_constraints": [1]},
+        {"time_column": "absent"},
+    ],
+    ids=str,
+)
+def test_a_bad_parameter_is_named(params):
+    with pytest.raises(ValueError, match=next(iter(params))):
+        regressor(**params).fit(X, Y)
+
+
+def test_columns_with_a_role_are_not_features():
+    frame = X.assign(y=Y, w=1.0, customer=np.arange(len(X)) // 3, day=np.arange(len(X)) // 20)
+    model = regressor(group_column="customer", time_column="day").fit(frame, "y", "w")
+    kinds = dict(model.schema_[["column", "kind"]].to_numpy())
+    assert kinds == {"shop": "categorical", "x": "numeric", "noise": "numeric", "customer": "ignore", "day": "numeric"}
+    assert model.score(frame.drop(columns=["customer", "w"]), "y") > 0.6
+
+
+def test_only_the_ratios_of_weights_matter_and_zero_drops_a_row():
+    weights = np.arange(len(X)) % 3.0
+    kept = weights > 0
+    spoilt = X.assign(x=X.x.astype(object).where(kept, "unknown"))
+    dropped = regressor().fit(X[kept], Y[kept], weights[kept] * 2.0**900)
+    np.testing.assert_array_equal(regressor().fit(spoilt, Y, weights).predict(X), dropped.predict(X))
+
+
+def test_class_weight_is_a_weight_on_rows():
+    y = np.where(Y > 1.5, "rare", "usual")
+    weights = np.where(y == "rare", 4, 1)
+    by_rows = OrdBoostClassifier(**QUICK).fit(X, y, weights).predict_proba(X)
+    np.testing.assert_allclose(OrdBoostClassifier(class_weight={"rare": 4}, **QUICK).fit(X, y).predict_proba(X), by_rows)
+    blind = OrdBoostClassifier(class_weight="balanced", **QUICK).fit(X[["noise"]] * 0, y)
+    np.testing.assert_allclose(blind.predict_proba_one({"noise": 0}), 0.5, atol=1e-4)
+    with pytest.raises(ValueError, match="'Rare'"):
+        OrdBoostClassifier(class_weight={"Rare": 4}).fit(X, y)
+
+
+def test_early_stopping_keeps_the_best_tree_and_curves_match_the_stages():
+    model = regressor(n_estimators=500, n_members=2, early_stopping_rounds=5, eval_metric=["mae", "r2"])
+    curves = model.fit(X, Y, eval_set=[(NEW_X, NEW_Y)]).evals_result_
+    assert model.n_estimators_ == np.argmin(curves["mae"]) == curves["trees"][-1] - 5
+    staged = [metrics.r2_score(NEW_Y, own) for own in model.staged_predict(NEW_X)]
+    np.testing.assert_allclose(staged, curves["r2"][1:-5], atol=1e-5)
+    assert model.best_score_ == pytest.approx(metrics.mean_absolute_error(NEW_Y, model.predict(NEW_X)), rel=1e-5)
+
+
+def test_an_eval_sets_labels_never_reach_the_trees():
+    honest, poisoned = (regressor().fit(X, Y, eval_set=(NEW_X, y)) for y in (NEW_Y, -9 * NEW_Y))
+    np.testing.assert_array_equal(honest.predict(X), poisoned.predict(X))
+
+
+def test_a_tree_count_is_exact_and_claims_no_score():
+    model = regressor().fit(X, Y)
+    assert (model.n_estimators_, model.best_score_, model.evals_result_) == (30, None, {})
+    with pytest.warns(UserWarning, match="eval_metric"):
+        regressor(eval_metric="mae").fit(X, Y)
+
+
+def test_every_form_of_metric_gives_the_same_score():
+    y, new_y = np.where(Y > 0, "up", "down"), np.where(NEW_Y > 0, "up", "down")
+    forms = ["auc", "roc_auc", metrics.get_scorer("roc_auc"), lambda y, p: metrics.roc_auc_score(y, p)]
+    model = OrdBoostClassifier(eval_metric=forms, **QUICK | {"n_estimators": 3}).fit(X, y, eval_set=(NEW_X, new_y))
+    ends = [curve[-1] for name, curve in model.evals_result_.items() if name != "trees"]
+    assert ends == pytest.approx([metrics.roc_auc_score(new_y, model.decision_function(NEW_X))] * 4, abs=1e-4)
+    with pytest.raises(ValueError, match="Did you mean 'accuracy'"):
+        OrdBoostClassifier(eval_metric="acuracy").fit(X, y)
+    with pytest.raises(ValueError, match="eval_set has the class 'flat'"):
+        OrdBoostClassifier().fit(X, y, eval_set=(X[:2], ["up", "flat"]))
+
+
+def test_a_callback_sees_every_tree_and_can_stop(capsys):
+    seen = []
+    callbacks = [lambda progress: progress.n_trees == 7, seen.append]
+    model = regressor(verbose=True).fit(X, Y, eval_set=(NEW_X, NEW_Y), callbacks=callbacks)
+    assert [progress.n_trees for progress in seen] == [1, 2, 3, 4, 5, 6, 7]
+    assert seen[-1].scores == {"rmse": pytest.approx(error(model), rel=1e-5)}
+    assert "rmse" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("params", [{}, {"loss": "absolute_error"}, {"n_estimators": None, "max_depth": 6}], ids=str)
+def test_monotone_constraints_hold_for_every_input(params):
+    y = np.sin(3 * X.x) * (1 + X.noise) + Y
+    gappy = X.assign(x=X.x.mask(X.index % 9 == 0))
+    model = regressor(monotone_constraints={"x": 1, "noise": -1}, **params).fit(gappy, y)
+    values = [-1e9, *np.linspace(-3, 3, 25), 1e9]
+    grid = pd.DataFrame(itertools.product(["s1", "s2", "new"], values, values), columns=X.columns)
+    predicted = model.predict(grid).reshape(3, 27, 27)
+    assert np.diff(predicted, axis=1).min() >= 0 >= np.diff(predicted, axis=2).max()
+    assert np.ptp(predicted, axis=1).min() > 1
+
+
+def test_penalties_shrink_and_min_split_gain_prunes():
+    spread = regressor().fit(X, Y).predict(X).std()
+    assert regressor(reg_lambda=1e4).fit(X, Y).predict(X).std() < spread / 3
+    assert regressor(reg_alpha=1e4).fit(X, Y).predict(X).std() < 1e-9
+    levels = [regressor(min_split_gain=gain).fit(X, Y).model_.forest.depths.sum() for gain in (0, 2, 1e9)]
+    assert levels[0] > levels[1] > levels[2] == 0
+
+
+def test_a_loaded_estimator_is_the_one_saved(tmp_path):
+    y = np.digitize(Y, [0, 1])
+    model = OrdBoostClassifier(class_weight={2: 3.0}, monotone_constraints=[0, 0, 0], effort="fast").fit(X, y)
+    model.save(tmp_path / "model")
+    loaded = ordboost.load(tmp_path / "model")
+    assert (loaded.get_params(), loaded.settings_) == (model.get_params(), model.settings_)
+    assert (loaded.held_out_, loaded.evals_result_) == (model.held_out_, model.evals_result_)
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+
+
+def test_a_loaded_custom_loss_predicts_but_is_not_refitted_as_another(tmp_path):
+    regressor(loss=lambda y, s: (s - y, 1)).fit(X, Y).save(tmp_path / "model")
+    loaded = ordboost.load(tmp_path / "model")
+    assert error(loaded) < 0.8
+    with pytest.raises(ValueError, match="<function <lambda>>"):
+        loaded.fit(X, Y)
+
+
+def test_a_warm_start_after_load_keeps_the_trees_and_catches_up(tmp_path):
+    first = regressor(n_estimators=2, max_depth=1).fit(X, Y)  # too short to use the shops, whose names it forgets
+    first.save(tmp_path / "model")
+    model = ordboost.load(tmp_path / "model").set_params(warm_start=True, n_estimators=30, max_depth=3).fit(X, Y)
+    assert model.n_estimators_ == 30
+    np.testing.assert_allclose(list(model.staged_predict(X))[1], first.predict(X), atol=1e-6)
+    assert error(model) < 1.05 * error(regressor().fit(X, Y))
+    for change in ({"n_estimators": 29}, {"n_estimators": 40, "loss": "huber"}):
+        with pytest.raises(ValueError, match="warm start"):
+            model.set_params(**change).fit(X, Y)
+    assert model.n_estimators_ == 30
+
+
+def test_a_warm_start_on_new_rows_corrects_the_earlier_trees():
+    model = regressor(warm_start=True).fit(X, Y).set_params(n_estimators=80).fit(NEW_X, -NEW_Y)
+    assert error(model, X, -Y) < 0.9
+
+
+def test_a_warm_start_does_not_see_labels_through_the_earlier_trees(monkeypatch):
+    """On pure noise that the earlier trees have memorised, an honest held-out error cannot be below the noise."""
+    y = np.random.default_rng(5).normal(size=len(X))
+
+    def first_held_out_error():
+        model = regressor(boosting="plain", max_depth=7, learning_rate=0.5, reg_lambda=0.1, warm_start=True).fit(X, y)
+        return model.set_params(n_estimators=None).fit(X[::-1], y[::-1]).evals_result_["rmse"][0]
+
+    assert first_held_out_error() > 0.95
+    monkeypatch.setattr(warm, "_meets", lambda *args: False)
+    assert first_held_out_error() < 0.7
+
+
+def interrupt(*args, **kwargs):
+    raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("after_trees", [1, 25])
+def test_ctrl_c_leaves_the_best_model_so_far(after_trees):
+    model = OrdBoostRegressor(effort="fast", learning_rate=0.15)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, Y, callbacks=lambda progress: progress.n_trees == after_trees and interrupt())
+    assert error(model) < 0.75  # one tree alone leaves over 1.1, so there the pilot stands in
+
+
+def test_ctrl_c_before_the_real_fit_leaves_the_pilot_or_the_earlier_model(monkeypatch):
+    model = OrdBoostRegressor(effort="fast")
+    monkeypatch.setattr(training, "start_members", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, Y)
+    assert error(model) < 0.75
+    earlier = model.model_
+    with pytest.raises(KeyboardInterrupt):
+        model.set_params(warm_start=True).fit(X, Y)
+    assert model.model_ is earlier
+
+
+def test_a_time_limit_is_kept_by_a_cheaper_plan(monkeypatch):
+    """The clock is a stand-in, on which each member's tree takes a second."""
+    clock, grow = types.SimpleNamespace(now=0.0), loop._grow_round
+
+    def grow_slowly(members, n_trees, n_threads):
+        clock.now += n_trees * len(members)
+        grow(members, n_trees, n_threads)
+
+    monkeypatch.setattr(loop, "_grow_round", grow_slowly)
+    for module in (loop, budget, training, ordboost.estimators.base):
+        monkeypatch.setattr(module, "time", types.SimpleNamespace(monotonic=lambda: clock.now))
+    free = OrdBoostRegressor().fit(X, Y)
+    limit, clock.now = clock.now / 5, 0.0
+    hurried = OrdBoostRegressor(time_limit=limit).fit(X, Y)
+    assert clock.now <= limit
+    assert hurried.settings_["learning_rate"] > free.settings_["learning_rate"]
+    assert error(hurried) < 1.1 * error(free)
+
+
+def test_cross_validation_scores_its_out_of_fold_predictions():
+    y = np.where(Y > 0, "up", "down").astype(object)
+    y[0] = "lone"
+    result = cross_validate(OrdBoostClassifier(effort="fast"), X.assign(y=y), "y", cv=3, metrics=["accuracy", "log_loss"])
+    assert result.scheme == "stratified"
+    np.testing.assert_allclose(result.responses.sum(axis=1), 1)
+    for fold in range(3):
+        rows = result.folds == fold
+        assert result.scores.accuracy[fold] == pytest.approx(np.mean(result.predictions[rows] == y[rows]))
+        assert (y[rows] == "up").sum() == pytest.approx((y == "up").sum() / 3, abs=1)
+        assert result.estimators[fold].model_.info["n_rows"] == (~rows).sum()
+    assert set(result.curves) == {"fold", "trees", "log_loss"}
+
+
+def test_cross_validation_respects_groups_time_and_splitters():
+    grouped = cross_validate(regressor(group_column="shop"), X, Y, cv=3)
+    assert pd.Series(grouped.folds).groupby(X.shop).nunique().max() == 1
+    day = np.arange(len(X)) % 12
+    timed = cross_validate(regressor(time_column="day"), X.assign(day=day), Y, cv=3)
+    assert timed.folds.tolist() == (day // 3 - 1).tolist()
+    assert np.isnan(timed.predictions).tolist() == (day < 3).tolist()
+    assert [own.model_.info["n_rows"] for own in timed.estimators] == [150, 300, 450]
+    given = cross_validate(regressor(), X, Y, cv=KFold(2))
+    assert given.scores.rmse[1] == pytest.approx(error(regressor().fit(X[:300], Y[:300]), X[300:], Y[300:]))
