@@ -63,8 +63,10 @@ def own_metric(problem: Problem) -> Metric:
     return Metric(name, measure, higher_is_better=isinstance(problem.loss, RankingLoss))
 
 
-def quoted_loss(problem: Problem, mean_loss: float) -> float:
-    return _OWN[problem.loss.name][1](mean_loss)
+def quoted_loss(problem: Problem, mean_loss: float) -> dict[str, float]:
+    """A mean loss as the loss's own metric, by name."""
+    name, quoted = _OWN[problem.loss.name]
+    return {name: quoted(mean_loss)}
 
 
 def _raw_scores(responses: np.ndarray, link: str) -> np.ndarray:

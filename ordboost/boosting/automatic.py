@@ -116,7 +116,7 @@ def _length_and_noise(pilot: Run | None, n_rows: int) -> tuple[float, float]:
         return 6.0, 0.5
     length = 1.5 * max(pilot.best_trees, 8) * pilot.settings.learning_rate
     length *= np.sqrt(n_rows / len(pilot.members[0].order.rows))
-    if pilot.best_trees > _SETTLED * pilot.settings.n_estimators:  # judge what is left by the latest progress
+    if pilot.best_trees >= _SETTLED * (pilot.n_trees if pilot.out_of_time else pilot.settings.n_estimators):  # judge what is left by the latest progress
         halfway = np.interp(pilot.best_trees / 2, pilot.checked_at, pilot.losses)
         length *= 0.6 + 40 * (halfway / pilot.best_loss - 1)
     return float(min(length, _LONGEST)), pilot.best_loss / pilot.losses[0]

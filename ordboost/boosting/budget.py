@@ -42,7 +42,7 @@ class Budget:
         self.problem, self.request, self.may_stand_in = problem, request, may_stand_in
         self.pilot: Run | None = None
         # Assembling the model passes over the rows once more, but does less than reading them did.
-        self.control = replace(share_of(control, 0.93, less=read_seconds / 4), on_end=self._note)
+        self.control = replace(share_of(control, 0.93, less=read_seconds / 2), on_end=self._note)
 
     def _note(self, run: Run) -> None:
         if run.n_trees and run.losses and (self.pilot is None or run.best_loss < self.pilot.best_loss):
@@ -50,29 +50,24 @@ class Budget:
 
     def affordable(self, settings: Settings) -> Settings:
         """Raise the rate and drop members until the fit should end in time. What the user set stays."""
-        seconds = self.control.deadline - time.monotonic()
-        if self.pilot is None or seconds == np.inf:
+        seconds, pilot, request = self.control.deadline - time.monotonic(), self.pilot, self.request
+        if pilot is None or seconds == np.inf:
             return settings
-        for members, rate in _ECONOMIES:
-            if self._seconds_for(settings, self.pilot) <= seconds:
-                break
-            if self.request.n_members is None:
-                settings = replace(settings, n_members=min(settings.n_members, members))
-            if self.request.learning_rate is None and self.request.stops_early and rate > settings.learning_rate:
-                patience = self.request.early_stopping_rounds or round(
-                    max(8, (settings.patience or 0) * settings.learning_rate / rate)
-                )
-                settings = replace(settings, learning_rate=rate, patience=patience)
-        return settings
-
-    def _seconds_for(self, settings: Settings, pilot: Run) -> float:
         more_rows = self.problem.n_learning / len(cast(Member, pilot.members[0]).order.rows)
-        n_trees = float(settings.n_estimators)
-        if settings.patience is not None and pilot.n_trees - pilot.best_trees >= (pilot.settings.patience or 0) / 2:
-            length = 1.3 * pilot.best_trees * pilot.settings.learning_rate * np.sqrt(more_rows)
-            n_trees = min(n_trees, length / settings.learning_rate)
-        a_tree = pilot.seconds / pilot.n_trees / len(pilot.members) * settings.max_depth / pilot.settings.max_depth
-        return a_tree * more_rows * n_trees * settings.n_members
+        more_levels = settings.max_depth / pilot.settings.max_depth
+        trees_in_time = seconds * pilot.n_trees * len(pilot.members) / (pilot.seconds * more_rows * more_levels + 1e-9)
+        length = settings.n_estimators * settings.learning_rate
+        if request.stops_early and pilot.n_trees - pilot.best_trees >= (pilot.settings.patience or 0) / 2:
+            length = min(length, 1.3 * pilot.best_trees * pilot.settings.learning_rate * np.sqrt(more_rows))
+        for members, rate in _ECONOMIES:
+            if settings.n_members * length / settings.learning_rate <= trees_in_time:
+                break
+            if request.n_members is None:
+                settings = replace(settings, n_members=min(settings.n_members, members))
+            if request.learning_rate is None and settings.patience and rate > settings.learning_rate:
+                patience = max(8, round(settings.patience * settings.learning_rate / rate))
+                settings = replace(settings, learning_rate=rate, patience=request.early_stopping_rounds or patience)
+        return settings
 
     def best_of(self, run: Run) -> Run:
         """The run, or the pilot if the run was cut short before it caught up."""

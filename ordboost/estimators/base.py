@@ -206,7 +206,11 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
     def _train(self, task: Task, control: Control) -> Fitted:
         arguments = (task.sources, task.names, task.problem, task.request, control)
         fitted = train(*arguments) if self._earlier is None else train_further(self._earlier, *arguments)
-        fitted.model.info["row_marks"] = row_marks(fitted.model, task.sources[0], task.problem)
+        try:  # a model without marks is taken to have met any rows
+            if fitted.run.stopped_by is None:
+                fitted.model.info["row_marks"] = row_marks(fitted.model, task.sources[0], task.problem)
+        except KeyboardInterrupt as interruption:
+            fitted.run.stopped_by = interruption
         return fitted
 
     def _adopt(self, model: Model, task: Task, facts: dict[str, Any]) -> None:

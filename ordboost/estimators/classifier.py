@@ -113,7 +113,8 @@ def _class_weights(class_weight: Any, learning: Rows) -> np.ndarray:
     if learning.targets.shape[1] > 1:
         raise ValueError("class_weight needs a single target. Weigh the rows with sample_weight.")
     if class_weight == "balanced":
-        return 1 / np.bincount(learning.targets[:, 0], learning.weights)
+        totals = np.bincount(learning.targets[:, 0], learning.weights, len(learning.classes))
+        return 1 / np.where(totals > 0, totals, np.inf)
     labels = learning.classes.tolist()
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):  # else a fold merely lacks a rare class

@@ -51,8 +51,7 @@ class Monitor:
 
     def _scores(self, run: Run, check: int) -> dict[str, float]:
         if self._by_loss or run.is_stand_in:
-            name = find_metrics(None, self.problem, None)[0].name
-            return {name: quoted_loss(self.problem, run.losses[check])}
+            return quoted_loss(self.problem, run.losses[check])
         return {name: curve[check] for name, curve in self._curves.items()}
 
     def _on_round(self, run: Run) -> bool:
