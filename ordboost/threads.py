@@ -24,6 +24,11 @@ def thread_count(n_jobs: int | None) -> int:
     return max(1, _cores() + 1 + n_jobs) if n_jobs < 0 else min(n_jobs, 4 * _cores())
 
 
+def column_threads(n_threads: int, n_rows: int) -> int:
+    """Threads for work that holds a few whole columns each: one where they are short, and few where they are huge."""
+    return 1 if n_rows < 20_000 else max(1, min(n_threads, 32_000_000 // n_rows))
+
+
 @functools.cache
 def _pool(n_threads: int, process: int) -> ThreadPoolExecutor:
     """Keyed by the process, since a forked child inherits the pool without its threads."""

@@ -52,9 +52,16 @@ def _columns_drawn(n_rows: int, n_columns: int) -> int:
     return GROUP * max(1, round(T("colk", 3.3 if n_rows >= 1000 else 2.0) * np.sqrt(n_columns) / GROUP))
 
 
+def pilot_size(request: Request, n_rows: int) -> int:
+    """More of a very large table, where rare levels begin to matter, unless the fit itself is short."""
+    least = effort_of(request).pilot_rows
+    return int(np.clip(n_rows // 12, least, 6 * least)) if request.stops_early else min(least, max(n_rows // 3, 20_000))
+
+
 def pilot_settings(request: Request, problem: Problem, n_rows: int, n_columns: int) -> Settings:
+    """`problem` holds the pilot's sample of the `n_rows` learning rows."""
     effort = effort_of(request)
-    pilot_rows = min(problem.n_learning, effort.pilot_rows)
+    pilot_rows = problem.n_learning
     n_trees = effort.pilot_trees
     if request.n_estimators is not None:  # a short fit gets a short pilot
         share = request.n_estimators * (request.n_members or 1) * n_rows / pilot_rows / 100

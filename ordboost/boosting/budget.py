@@ -88,6 +88,6 @@ class Budget:
     def _share_left(self, run: Run) -> float:
         """The best loss as a share of the first, which compares across different held-out rows."""
         assert run.best_scores is not None
-        problem, rows = self.problem, run.judged_rows
+        problem, rows = run.members[0].problem, run.judged_rows
         first = np.broadcast_to(problem.units.raw(problem.kernel_start(rows)), run.best_scores.shape)
         return problem.mean_loss(rows, run.best_scores) / max(problem.mean_loss(rows, first), 1e-300)

@@ -14,12 +14,9 @@ def fold_count(n_rows: int, n_members: int) -> int:
     return max(n_members, T("folds", 5), min(n_rows // 10_000, 10), n_rows // 100_000)
 
 
-def member_orders(
-    problem: Problem, n_members: int, hold_out: bool, rng: np.random.Generator, rows: np.ndarray | None = None
-) -> list[Order]:
-    """Order `rows`, or all learning rows. With `hold_out` a fold comes last; otherwise any eval_set does."""
-    if rows is None:
-        rows = np.arange(problem.n_learning, dtype=np.min_scalar_type(-len(problem)) if len(problem) > 2**16 else int)
+def member_orders(problem: Problem, n_members: int, hold_out: bool, rng: np.random.Generator) -> list[Order]:
+    """Order the learning rows. With `hold_out` a fold comes last; otherwise any eval_set does."""
+    rows = np.arange(problem.n_learning, dtype=np.int32)
     n_folds = fold_count(len(rows), n_members)
     dealt = _shuffled(problem, rows, rng)
     dealt_opens = _opens_block(problem, dealt)

@@ -15,7 +15,7 @@ from ordboost.boosting.settings import Settings
 from ordboost.features.ingredients import Ingredient
 from ordboost.features.order import Order
 from ordboost.kernels import state
-from ordboost.threads import run_all
+from ordboost.threads import column_threads, run_all
 
 _CELLS_A_ROUND = 400_000_000  # about a second of work
 _SMALL_GAIN = 1e-5  # of the first loss: a fall that does not restart the patience
@@ -68,11 +68,13 @@ def start_members(
     settings: Settings,
     seed: int,
     n_threads: int,
+    last_use: bool = False,
 ) -> list[Member]:
+    """On their `last_use`, a lone member's ingredients give up their rows as they fill it, which halves the peak."""
     check_footprint(problem.loss, ingredients, len(orders[0].rows), settings)
     members = [Member(problem, ingredients, order, settings, seed + index) for index, order in enumerate(orders)]
-    jobs = [job for member in members for job in member.filling_jobs()]
-    run_all(_call, jobs, n_threads if len(orders[0].rows) > 20_000 else 1)
+    jobs = [job for member in members for job in member.filling_jobs(release=last_use and len(members) == 1)]
+    run_all(_call, jobs, column_threads(n_threads, len(orders[0].rows)))
     return members
 
 

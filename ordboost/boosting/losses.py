@@ -69,6 +69,10 @@ class Loss:
         """The loss of some rows of the problem, given their targets, raw scores and weights."""
         return float(np.average(self.of_rows(targets, scores).mean(axis=1), weights=weights))
 
+    def take(self, rows: np.ndarray) -> "Loss":
+        """The loss of a problem that has only these rows."""
+        return self
+
     def derivatives_for(self, rows: np.ndarray, opens_block: np.ndarray) -> Derivatives:
         """For the kind GIVEN: a function from these rows' targets and raw scores to their gradients and hessians."""
         raise NotImplementedError(f"{self.name} has its derivatives in a kernel")

@@ -82,13 +82,17 @@ class Member(AnyMember):
         per_row = self.planner.n_drawn * self.settings.subsample + self.growth.rows.width
         return int(len(self.order.rows) * per_row) + self.growth.search.sums[0].size // 4
 
-    def filling_jobs(self) -> list[Job]:
+    def filling_jobs(self, release: bool = False) -> list[Job]:
         """Jobs that write the ingredients' columns in this member's order."""
         bins, targets = self.growth.rows.bins[:, : len(self.order.rows)], self.problem.signal.in_order(self.order)
-        ranges = workspace.bin_ranges(self.ingredients)
+
+        def fill(ingredient: Ingredient, own: slice) -> None:
+            ingredient.fill(self.order, targets, bins[own])
+            if release:
+                ingredient.release()
+
         return [
-            partial(ingredient.fill, self.order, targets, bins[own])
-            for ingredient, own in zip(self.ingredients, ranges, strict=True)
+            partial(fill, *pair) for pair in zip(self.ingredients, workspace.bin_ranges(self.ingredients), strict=True)
         ]
 
     def growing_jobs(self, n_trees: int, n_threads: int) -> list[Job]:

@@ -1,8 +1,8 @@
 """Quick, coarse fits that find out which derived features the data supports."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -15,10 +15,14 @@ from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request
 from ordboost.features.codes import likely_codes
 from ordboost.features.ingredients import Ingredient
+from ordboost.features.statistics import Signal
 from ordboost.features.table import Table
+from ordboost.threads import column_threads, run_all
 from ordboost.tune import T
 
 NOTES = []
+_LEAST_USE = 0.25  # of the mean number of splits on an ingredient
+_DERIVED_CELLS = 80_000_000  # rows x additions of one batch, which bounds their memory on a long table
 
 
 @dataclass
@@ -42,14 +46,15 @@ class Pilot:
         self.ingredients, self.run = ingredients, trial
         return True
 
-    def try_out(self, proposed: list[Ingredient]) -> bool:
-        """Add these, less those that the trees hardly use."""
+    def try_out(self, proposed: list[Ingredient], most: int) -> bool:
+        """Add the `most` of these that the trees use most, less any that they hardly use."""
         before = self.ingredients
         if not proposed or not self.try_instead(before + proposed):
             return False
         uses = ingredient_uses(self.run)
-        enough = uses[len(before) :] > T("least", 0.25) * uses.mean()
-        self.ingredients = before + list(itertools.compress(proposed, enough))
+        own = uses[len(before) :]
+        kept = [place for place in np.argsort(-own, kind="stable")[:most] if own[place] > _LEAST_USE * uses.mean()]
+        self.ingredients = before + [proposed[place] for place in sorted(kept)]
         return True
 
 
@@ -57,42 +62,54 @@ def scout(
     table: Table, problem: Problem, n_rows: int, request: Request, control: Control, rng: np.random.Generator
 ) -> tuple[list[Ingredient], Run | None]:
     """Return the ingredients of the real fit, and the best pilot run, if the table is large enough for one."""
-    ingredients, effort = table.base_ingredients(problem.signal), automatic.effort_of(request)
-    if not ingredients or problem.n_learning < 50:
-        return ingredients, None
-    rows = _pilot_rows(problem, effort.pilot_rows, rng)
+    rows = _pilot_rows(problem, automatic.pilot_size(request, n_rows), rng)
+    sample, task = (table, problem) if rows is None else (table.take(rows), problem.take(rows))
+    base = sample.base_ingredients(task.signal)
+    if not base or task.n_learning < 50:
+        return table.base_ingredients(problem.signal), None
     seed = int(rng.integers(1 << 30))
-    orders = member_orders(problem, automatic.pilot_settings(request, problem, n_rows, 1).n_members, True, rng, rows)
+    orders = member_orders(task, automatic.pilot_settings(request, task, n_rows, 1).n_members, True, rng)
 
     def fly(trial: list[Ingredient]) -> Run:
-        settings = automatic.pilot_settings(request, problem, n_rows, sum(len(own.splits) for own in trial))
-        return boost(start_members(problem, trial, orders, settings, seed, control.n_threads), settings, control)
+        settings = automatic.pilot_settings(request, task, n_rows, sum(len(own.splits) for own in trial))
+        return boost(start_members(task, trial, orders, settings, seed, control.n_threads), settings, control)
 
     NOTES.clear()
-    pilot = Pilot(ingredients, fly(ingredients), fly)
-    if not pilot.run.stopped_by and (codes := likely_codes(table, problem.signal)):
-        recoded = table.with_codes(codes)
-        if pilot.try_instead(recoded.base_ingredients(problem.signal)):
-            table = recoded
-    if not pilot.run.losses or pilot.run.stopped_by or pilot.run.out_of_time:
+    pilot = Pilot(base, fly(base), fly)
+    if (codes := likely_codes(sample, task.signal)) and pilot.try_instead(
+        sample.with_codes(codes).base_ingredients(task.signal)
+    ):
+        table, sample, base = table.with_codes(codes), sample.with_codes(codes), pilot.ingredients
+    if pilot.run.losses and not pilot.run.out_of_time:
+        most = max(2, _DERIVED_CELLS // n_rows)
+        _add_interactions(pilot, Screen(sample, control.n_threads), task.signal, automatic.effort_of(request), most)
+        NOTES.append(f"p{pilot.run.best_trees} r{pilot.run.best_loss / pilot.run.losses[0]:.2f}")
+    if rows is None:
         return pilot.ingredients, pilot.run
-    screen = Screen(table, control.n_threads)
+    added = run_all(
+        partial(table.rebuild, signal=problem.signal),
+        pilot.ingredients[len(base) :],
+        column_threads(control.n_threads, n_rows),
+    )
+    return table.base_ingredients(problem.signal) + added, pilot.run
+
+
+def _add_interactions(pilot: Pilot, screen: Screen, signal: Signal, effort: automatic.Effort, most: int) -> None:
     screen.look_at(pilot.run)
-    pilot.try_out([table.cross(*cross) for cross in screen.crosses(T("n_cross", 8))])
+    pilot.try_out([screen.table.cross(*cross) for cross in screen.crosses(T("n_cross", 8))], most)
     for _ in range(effort.generations):
         screen.look_at(pilot.run)
-        keys = [*screen.codes(), *screen.combinations(effort.combinations)]
-        if not pilot.try_out([table.statistics(parts, problem.signal) for parts in keys]):
+        codes = screen.codes()
+        keys = codes + screen.combinations(effort.combinations)
+        if not pilot.try_out([screen.table.statistics(parts, signal) for parts in keys], most + len(codes)):
             break
-    NOTES.append(f"p{pilot.run.best_trees} r{pilot.run.best_loss / pilot.run.losses[0]:.2f}")
-    return pilot.ingredients, pilot.run
 
 
 def _pilot_rows(problem: Problem, size: int, rng: np.random.Generator) -> np.ndarray | None:
     """Some of a large table's rows. Groups stay whole."""
-    if problem.n_learning <= size:
+    if problem.n_learning <= 1.25 * size:
         return None
     if problem.groups is None:
-        return np.sort(rng.choice(problem.n_learning, size, replace=False))
+        return np.sort(rng.choice(problem.n_learning, size, replace=False, shuffle=False))
     groups = problem.groups[: problem.n_learning]
     return np.sort(np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")[:size])

@@ -1,6 +1,6 @@
 """What is to be learnt, and the units that the kernels learn it in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -38,6 +38,14 @@ class Problem:
 
     def __len__(self) -> int:
         return len(self.targets)
+
+    def take(self, rows: np.ndarray) -> "Problem":
+        """Some of the learning rows, in the same units."""
+        names = ("targets", "weights", "offsets", "times", "groups")
+        columns = {name: values[rows] for name in names if (values := getattr(self, name)) is not None}
+        taken = replace(self, loss=self.loss.take(rows), n_learning=len(rows), **columns)
+        vars(taken)["units"] = self.units
+        return taken
 
     def _learning(self, values: np.ndarray | None) -> np.ndarray | None:
         return None if values is None else values[: self.n_learning]

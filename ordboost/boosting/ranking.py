@@ -1,6 +1,6 @@
 """Learning to rank the rows of each group."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,6 +51,9 @@ class RankingLoss(Loss):
     @property
     def max_step(self) -> float:
         return 6.0
+
+    def take(self, rows: np.ndarray) -> "RankingLoss":
+        return replace(self, groups=self.groups[rows], relevance=self.relevance[rows])
 
     def start(self, targets: np.ndarray, weights: np.ndarray | None, offsets: np.ndarray | None) -> np.ndarray:
         return np.zeros(1)

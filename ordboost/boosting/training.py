@@ -50,7 +50,8 @@ def train(
         ingredients, settings, notes = prepare(table, problem, problem.n_learning, request, budget.control, rng)
         settings = budget.affordable(settings)
         orders = member_orders(problem, settings.n_members, request.stops_early and len(sources) == 1, rng)
-        members = start_members(problem, ingredients, orders, settings, int(rng.integers(1 << 30)), control.n_threads)
+        seed = int(rng.integers(1 << 30))
+        members = start_members(problem, ingredients, orders, settings, seed, control.n_threads, last_use=prime is None)
         if prime is not None:
             prime(table, members)
         run = budget.best_of(boost(members, settings, replace(control, deadline=budget.control.deadline)))

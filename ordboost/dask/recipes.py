@@ -98,6 +98,9 @@ class Described:
     def fill(self, order: Order, targets: np.ndarray, out: np.ndarray) -> None:
         raise TypeError("A described ingredient has no rows.")
 
+    def release(self) -> None:
+        """It holds no rows."""
+
     def question(self, column: int, low: int, high: int) -> tuple[Feature, int, int]:
         return self.features[column], low, high
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from ordboost.kernels.binning import MAX_BORDERS, bin_numbers, rounded_down, search_table
 
-SAMPLE_ROWS = 50_000
+SAMPLE_ROWS = 20_000
 _FIRST = np.zeros(1, np.int64)
 
 
@@ -13,33 +13,42 @@ def find_borders(values: np.ndarray, max_bins: int, zeros: int = 0) -> np.ndarra
 
     No value counts for more than one bin's share, so a frequent value leaves its spare bins to the rest.
     """
-    stride = max(1, len(values) // SAMPLE_ROWS) | 1
-    distinct, counts = np.unique(values[::stride], return_counts=True)
+    stride = len(values) // max(SAMPLE_ROWS, len(values) // 25) | 1
+    distinct, counts = _tally(values[::stride])
     if stride > 1 and len(distinct) <= max_bins:  # rare values of a coarse column matter, so look at every row
-        distinct, counts = np.unique(values, return_counts=True)
-        stride = 1
-    present = distinct == distinct
-    distinct, counts = distinct[present].astype(np.float64), counts[present] * float(stride)
+        distinct, counts, stride = *_tally(values), 1
     if zeros:
         distinct, place = np.unique(np.append(distinct, 0.0), return_inverse=True)
-        counts = np.bincount(place, np.append(counts, zeros))
+        counts = np.bincount(place, np.append(counts * stride, zeros))
     cuts = _cuts(counts, min(max_bins, MAX_BORDERS + 1))
-    below, above = distinct[cuts], distinct[cuts + 1]
+    below, above = distinct[cuts].astype(np.float64), distinct[cuts + 1].astype(np.float64)
     with np.errstate(invalid="ignore"):
         middle = below / 2 + above / 2
     return np.where(middle < above, middle, below)
+
+
+def _tally(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    ordered = np.sort(values)
+    ordered = ordered[: ordered.searchsorted(ordered.dtype.type(np.nan))]
+    is_edge = np.ones(len(ordered) + 1, np.bool_)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+    edges = is_edge.nonzero()[0]
+    return ordered[edges[:-1]], edges[1:] - edges[:-1]
 
 
 def _cuts(counts: np.ndarray, max_bins: int) -> np.ndarray:
     if len(counts) <= max_bins:
         return np.arange(max(len(counts) - 1, 0))
     for _ in range(6):
-        counts = np.minimum(counts, counts.sum() / max_bins)
+        if counts.max() <= (share := counts.sum() / max_bins):
+            break
+        counts = np.minimum(counts, share)
     running = np.cumsum(counts)
     # A little denser towards both ends, where a bin of equal share would span a wide range.
     even = np.arange(1, max_bins) / max_bins
     shares = (even + np.sin(even * np.pi / 2) ** 2) / 2
-    return np.unique(np.minimum(np.searchsorted(running, shares * running[-1]), len(counts) - 2))
+    cuts = np.minimum(running.searchsorted((shares * running[-1]).astype(running.dtype)), len(counts) - 2)
+    return cuts[np.diff(cuts, prepend=-1) > 0]
 
 
 def to_bins(values: np.ndarray, borders: np.ndarray) -> np.ndarray:

@@ -1,12 +1,14 @@
 """Numbers that are mostly one value, such as one-hot columns, share a byte column wherever their rows do not clash."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ordboost.features.candidates import Splits
 from ordboost.features.definitions import Binned, Feature
 from ordboost.features.order import Order
+from ordboost.kernels.binning import take_bins
 
 RARE_SHARE = 0.3  # a number may join a bundle when at most this share of rows is off its usual bin
 _BUNDLES_TRIED = 64
@@ -27,6 +29,11 @@ class Sparse:
         bins[self.rows] = self.bins
         return bins
 
+    def at(self, places: np.ndarray) -> "Sparse":
+        """The rows that `places` gives a new number, where the others have -1."""
+        rows = places[self.rows]
+        return replace(self, rows=rows[rows >= 0], bins=self.bins[rows >= 0])
+
 
 class Bundle:
     """Bin 0 means that every member is on its usual bin. Each member's other bins follow in a range of their own."""
@@ -45,7 +52,7 @@ class Bundle:
         top = member.feature.n_bins - 1
         first = 0 if member.usual == 0 or not member.bins.all() else 1
         place = [self.n_bins + index - first - (index > member.usual) for index in range(top + 1)]
-        self.bins[member.rows] = np.take(place, member.bins)
+        self.bins[member.rows] = np.array(place, np.int16)[member.bins]
         for low, high in zip(member.splits.low.tolist(), member.splits.high.tolist(), strict=True):
             if low <= member.usual <= high:  # ask for the other side, where that is one range
                 if high == top and low > first:
@@ -58,13 +65,16 @@ class Bundle:
         self.n_bins += top - first
         self.members.append(member)
 
-    @property
+    @cached_property
     def splits(self) -> list[Splits]:
         low, high = np.array(list(self.questions), int).reshape(-1, 2).T
         return [Splits(low, high, self.n_bins)]
 
     def fill(self, order: Order, targets: np.ndarray, out: np.ndarray) -> None:
-        self.bins.take(order.rows, out=out[0], mode="clip")
+        take_bins(self.bins, order.rows, out[0])
+
+    def release(self) -> None:
+        del self.bins
 
     def question(self, column: int, low: int, high: int) -> tuple[Feature, int, int]:
         return self.questions[low, high]

@@ -1,6 +1,7 @@
 """The splits that a byte column offers."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -17,10 +18,13 @@ class Splits:
 
     def signs(self) -> np.ndarray:
         """Which way the rows inside must lie. A range from bin 1 holds the low values, and any other the high ones."""
+        if not self.sign:
+            return np.zeros(len(self.low))
         present = (self.low == 1) & (self.high == self.n_bins - 1)
         return np.where(present, 0, np.where(self.low == 1, -self.sign, self.sign))
 
 
+@cache
 def thresholds(n_bins: int, has_missing: bool = False, sign: int = 0) -> Splits:
     """Every border, with missing values on the low side and, if there are any, on the high side or alone."""
     low = np.arange(2, n_bins)

@@ -19,6 +19,7 @@ from ordboost.features.definitions import (
     fields_of,
 )
 from ordboost.features.order import Order
+from ordboost.kernels.binning import take_bins
 from ordboost.features.statistics import COUNT_BINS, Signal, count_bins, level_measures, word_measures
 from ordboost.frames import Words
 from ordboost.kernels.statistics import pool_words
@@ -31,6 +32,9 @@ class Ingredient(Protocol):
 
     def fill(self, order: Order, targets: np.ndarray, out: np.ndarray) -> None:
         """Write the columns for `order`, given the signal's targets in that order."""
+
+    def release(self) -> None:
+        """Let go of what only `fill` needs."""
 
     def question(self, column: int, low: int, high: int) -> tuple[Feature, int, int]:
         """The fitted model's form of a split."""
@@ -46,7 +50,10 @@ class Fixed:
         self.feature, self.bins, self.splits = feature, bins, [splits]
 
     def fill(self, order: Order, targets: np.ndarray, out: np.ndarray) -> None:
-        self.bins.take(order.rows, out=out[0], mode="clip")
+        take_bins(self.bins, order.rows, out[0])
+
+    def release(self) -> None:
+        del self.bins
 
     def question(self, column: int, low: int, high: int) -> tuple[Feature, int, int]:
         return self.feature, low, high
@@ -98,9 +105,13 @@ class KeyStatistics:
         if self.signal.counted:
             self.fill_counts(order, codes, out[-1])
 
+    def release(self) -> None:
+        if self.features:  # worked out while the codes are still here
+            del self.codes
+
     def fill_counts(self, order: Order, codes: np.ndarray, out: np.ndarray) -> None:
         """A new row does not count itself, so neither does a learning row."""
-        count_bins(self.counts - 1).take(codes, out=out, mode="clip")
+        take_bins(count_bins(self.counts - 1), codes, out)
         if self.signal.n_learning < len(self.codes):
             outside = order.rows >= self.signal.n_learning
             out[outside] = count_bins(self.counts[codes[outside]])
@@ -145,6 +156,9 @@ class WordStatistics:
         for measure, own in enumerate(scores.view(np.int8)):
             pool_words(starts, own, pooled)
             out[measure * len(POOLINGS) : (measure + 1) * len(POOLINGS)] = pooled
+
+    def release(self) -> None:
+        """The words belong to the table."""
 
     @cached_property
     def features(self) -> list[WordStatistic]:

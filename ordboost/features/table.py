@@ -17,7 +17,7 @@ from ordboost.frames import Column, Field, Schema, Source, SparseNumbers, Values
 from ordboost.frames.fields import encode
 from ordboost.frames.stored import FileSource
 from ordboost.memory import require_memory
-from ordboost.threads import run_all
+from ordboost.threads import column_threads, run_all
 from ordboost.tune import T
 
 Compact = Fixed | Sparse | np.ndarray | Words | None  # None for a field that cannot be used
@@ -57,6 +57,20 @@ class Table:
             shared = len(packed.members) > 1
             ingredients.append(packed if shared else Fixed(alone.feature, alone.dense(self.n_rows), alone.splits))
         return ingredients
+
+    def take(self, rows: np.ndarray) -> "Table":
+        """Some learning rows, in ascending order, with the same bins and codes."""
+        places = np.full(self.n_rows, -1, np.int32)
+        places[rows] = np.arange(len(rows))
+
+        def taken(values: Compact) -> Compact:
+            if isinstance(values, Fixed):
+                return Fixed(values.feature, values.bins[rows], values.splits[0])
+            if isinstance(values, Sparse):
+                return values.at(places)
+            return None if values is None else values.take(rows)
+
+        return replace(self, sources=[self.sources[0].take(rows)], fields=list(map(taken, self.fields)), _coarse={})
 
     def with_codes(self, codes: set[int]) -> "Table":
         """The table with these doubtful codes taken as certain, and their columns no longer taken as numbers."""
@@ -101,12 +115,21 @@ class Table:
     def numbers(self, index: int) -> np.ndarray:
         """A number field's values, read again: only their bins are kept."""
         column = self.schema.fields[index].column
-        return dense_numbers(_joined([self.schema.read_column(source, column, [index])[index] for source in self.sources]))
+        return dense_numbers(
+            _joined([self.schema.read_column(source, column, [index])[index] for source in self.sources])
+        )
 
     def cross(self, operation: str, left: int, right: int) -> Fixed:
         values = operate(operation, (self.numbers(left), self.numbers(right)))
         feature = Binned((left, right), find_borders(values[: self.sources[0].n_rows], self.max_bins), operation)
         return _fixed(feature, to_bins(values, feature.borders))
+
+    def rebuild(self, ingredient: Ingredient, signal: Signal) -> Ingredient:
+        """A cross or a combination that was made on some of the rows, made anew on all of them."""
+        if isinstance(ingredient, KeyStatistics):
+            return self.statistics(ingredient.parts, signal)
+        assert isinstance(ingredient, Fixed) and isinstance(ingredient.feature, Binned)
+        return self.cross(ingredient.feature.operation, *ingredient.feature.fields)
 
 
 def read_table(
@@ -145,7 +168,7 @@ def read_table(
         ]
         return column, fields, compact
 
-    results = run_all(read, range(len(names)), n_threads if learning.n_rows > 20_000 and _is_dense(learning) else 1)
+    results = run_all(read, range(len(names)), column_threads(n_threads, learning.n_rows) if _is_dense(learning) else 1)
     fields = [values for result in results for values in result[2]]
     for index, values in enumerate(fields):  # fields get their numbers only now
         if isinstance(values, Fixed | Sparse):
@@ -164,6 +187,9 @@ def _compact(values: Values, about: Field, n_learning: int, max_bins: int, sign:
     if isinstance(values, np.ndarray) and about.form == "code":
         return values.astype(np.min_scalar_type(about.n_levels + 1))
     if isinstance(values, SparseNumbers) and not sign and len(values.rows) <= RARE_SHARE * values.n_rows:
+        if len(values.rows) and values.values.min() == values.values.max() > 0:  # an indicator
+            feature = Binned((), np.minimum(values.values[:1], 1e308, dtype=np.float64) / 2)
+            return _sparse(feature, 1, values.rows, np.full(len(values.rows), 2, np.uint8))
         stored = values.values[: values.rows.searchsorted(n_learning)]
         feature = Binned((), find_borders(stored, max_bins, zeros=n_learning - len(stored)))
         bins, usual = to_bins(values.values, feature.borders), 1 + int(feature.borders.searchsorted(0))

@@ -32,3 +32,10 @@ def bin_numbers(values: np.ndarray, sources: np.ndarray, tables: np.ndarray, bin
             number = numbers[row]
             passed = 16 * count(pivots < number)
             out[row] = passed + count(load(table, 16 + passed, 16) < number) + (number == number)
+
+
+@kernel
+def take_bins(bins: np.ndarray, rows: np.ndarray, out: np.ndarray) -> None:
+    """`bins.take(rows, out=out)`, without widening the rows to 64 bits first."""
+    for place in range(len(rows)):
+        out[place] = bins[np.uint32(rows[place])]
