@@ -67,7 +67,10 @@ def main():
             seconds, cpu = time.perf_counter() - began, time.process_time() - cpu_began
             first = first or seconds
             loss = log_loss(y_test, model.predict_proba(X_test), labels=np.unique(y))
-            print(f"{case:12}{learner:18}{seconds:8.2f} s {seconds / first:6.1f}x  cpu {cpu:7.1f} s  log loss {loss:.4f}", flush=True)
+            print(
+                f"{case:12}{learner:18}{seconds:8.2f} s {seconds / first:6.1f}x  cpu {cpu:7.1f} s  log loss {loss:.4f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,221 @@
+"""Each kernel against its naive twin. `test_processors` runs this file again on narrower vector units."""
+
+import naive
+import numpy as np
+import pytest
+from growing import bins_of, frame_and_score, grow, member_for, perform, segments_of
+
+from ordboost.boosting.grower import leaf_steps, split_steps
+from ordboost.boosting.losses import Loss, log_loss, squared_error
+from ordboost.boosting.problem import Problem
+from ordboost.features.bins import find_borders, to_bins
+from ordboost.features.definitions import Key, Statistic
+from ordboost.features.statistics import level_measures
+from ordboost.kernels import state
+from ordboost.kernels.statistics import foresight, pool_words
+from ordboost.kernels.steps import SAMPLE
+from ordboost.model.binner import Binner
+from ordboost.model.evaluator import Evaluator
+from ordboost.model.forest import Forest
+
+FRAME, SCORE = frame_and_score()
+WEIGHTS = np.random.default_rng(1).uniform(0.5, 1.5, len(SCORE))
+TASKS = {
+    "squared": (squared_error(), SCORE[:, None]),
+    "logistic": (log_loss(2), (SCORE[:, None] > 0).astype(int)),
+    "softmax": (log_loss(5), np.digitize(SCORE, [-1, -0.3, 0.3, 1])[:, None]),
+    "outputs": (squared_error(2), np.column_stack([SCORE, FRAME.x2])),
+    "tweedie": (Loss("tweedie", state.TWEEDIE, "exp", 1, (1.4,)), np.maximum(SCORE, 0)[:, None]),
+    "huber": (Loss("huber", state.HUBER, "identity", 1, (0.7,)), SCORE[:, None]),
+    "quantiles": (Loss("quantile", state.QUANTILE, "sorted", 2, (0.2, 0.7)), SCORE[:, None]),
+}
+
+
+def started(task, **settings):
+    """A member whose four models have already drifted apart, with one tree planned."""
+    loss, targets = TASKS[task]
+    member = member_for(FRAME, Problem(loss, targets, len(targets), WEIGHTS), **settings)
+    grow(member, 3)
+    member.start_round(member.planner.plan(1))
+    return member
+
+
+def scores_of(member):
+    return member._by_row(member.growth.rows.scores).astype(np.float64)
+
+
+def naive_derivatives(member):
+    """Gradients and hessians, each (rows, outputs, models)."""
+    problem, rows, loss = member.problem, member.order.rows, member.problem.loss
+    parameters = np.array(loss.parameters) / (problem.units.scale if loss.kind == state.HUBER else 1)
+    targets, scores = problem.kernel_targets(rows).astype(np.float32), scores_of(member)
+    each = [naive.derivatives(loss.kind, parameters, targets, scores[..., model]) for model in range(state.MODELS)]
+    return np.moveaxis(each, 0, -1) * WEIGHTS[rows, None, None]
+
+
+def naive_cells(member):
+    """(training rows, directions x pairs, 4)."""
+    gradients, hessians = naive_derivatives(member)
+    directions = np.ones((1, 1))
+    if gradients.shape[1] > 1:
+        directions = member.growth.trees.directions[0, :, :: state.MODELS][:, : gradients.shape[1]]
+    segments, pairs = segments_of(member), []
+    for direction in directions:
+        for model in (0, 1):
+            both = np.column_stack([gradients[..., model] @ direction, hessians[..., model] @ direction**2])
+            pairs.append(np.hstack([both * (segments <= model)[:, None], both * (segments == model + 1)[:, None]]))
+    return np.stack(pairs, axis=1)[: member.order.n_training]
+
+
+def drawn(member):
+    rows, sample = member.growth.rows, member.growth.sample
+    places = np.concatenate(
+        [start + np.arange(size) for start, size in zip(rows.chunks[:, 3], sample.sizes, strict=False)]
+    )
+    return sample.rows[places], sample.cells.reshape(len(sample.rows), -1, 4)[places]
+
+
+def splits_of(member):
+    candidates, trees = member.growth.candidates, member.growth.trees
+    return [(column, candidates.low[i], candidates.high[i]) for column, i, _ in trees.splits[0, : trees.depths[0]]]
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_cells_hold_each_supporting_models_derivatives(task):
+    member = started(task)
+    perform(member, [(SAMPLE, 0)])
+    rows, cells = drawn(member)
+    np.testing.assert_array_equal(rows, np.arange(member.order.n_training))
+    np.testing.assert_allclose(cells, naive_cells(member), atol=1e-4)
+
+
+def test_sampling_favours_large_gradients_and_keeps_the_sums():
+    member = started("squared", subsample=0.3)
+    wanted, totals, times_drawn = naive_cells(member), [], np.zeros(member.order.n_training)
+    for _ in range(300):
+        member.start_round(member.planner.plan(1))
+        perform(member, [(SAMPLE, 0)])
+        rows, cells = drawn(member)
+        totals.append(cells.sum(axis=0))
+        times_drawn[rows] += 1
+    assert times_drawn.mean() / 300 == pytest.approx(0.3, abs=0.01)
+    assert np.corrcoef(times_drawn, np.abs(wanted[:, 1, 0] + wanted[:, 1, 2]))[0, 1] > 0.8
+    np.testing.assert_allclose(np.mean(totals, axis=0), wanted.sum(axis=0), atol=4)
+
+
+@pytest.mark.parametrize(
+    ("task", "boldness", "subsample"), [("squared", 0, 1), ("logistic", 0.5, 0.6), ("softmax", 1, 0.6)]
+)
+def test_each_level_takes_the_best_split_of_a_brute_force_search(task, boldness, subsample):
+    member = started(task, boldness=boldness, subsample=subsample, columns_drawn=13)
+    perform(member, split_steps(3))
+    (rows, cells), candidates, splits = drawn(member), member.growth.candidates, splits_of(member)
+    bins, columns = bins_of(member)[:, rows], member.growth.trees.columns[0]
+    offered = [(c, candidates.low[i], candidates.high[i]) for c in columns for i in range(*candidates.first[c : c + 2])]
+
+    def score(tree):
+        return naive.split_score(cells, naive.leaves(bins, tree), member.settings.reg_lambda, boldness)
+
+    assert len(splits) == 3
+    for level in range(3):
+        best = max(score([*splits[:level], split]) for split in offered)
+        assert score(splits[: level + 1]) == pytest.approx(best, rel=1e-4)
+        assert member.growth.trees.gains[0, level] == pytest.approx(best - score(splits[:level]), rel=1e-2)
+
+
+@pytest.mark.parametrize("linear", [False, True])
+@pytest.mark.parametrize("task", ["squared", "logistic", "softmax", "outputs", "tweedie"])
+def test_each_model_takes_a_newton_step_on_its_own_segments(task, linear):
+    member = started(task, linear_leaves=linear)
+    (gradients, hessians), expected = naive_derivatives(member), scores_of(member)
+    perform(member, member.steps)
+    column, leaves = member.growth.trees.slope_columns[0], naive.leaves(bins_of(member), splits_of(member))
+    n_bins = member.growth.candidates.n_bins[column]
+    z, ridge = naive.slope_inputs(bins_of(member)[column], n_bins // 2), member.growth.leaves.slope_lambda * n_bins**2
+    assert (column >= 0) == linear
+    for leaf, output, model in np.ndindex(8, *expected.shape[1:]):
+        own = (leaves == leaf) & (segments_of(member) <= model)
+        sums = gradients[own, output, model], hessians[own, output, model]
+        value, slope = naive.leaf_step(*sums, z[own] if linear else None, 3.0, ridge)
+        expected[leaves == leaf, output, model] += 0.3 * (value + slope * z[leaves == leaf])
+    np.testing.assert_allclose(scores_of(member), expected, atol=2e-3)
+    np.testing.assert_allclose(
+        member.growth.trees.covers[0, :, 0], np.bincount(leaves, WEIGHTS[member.order.rows], 8), 1e-5
+    )
+
+
+def test_line_search_comes_close_to_each_leafs_exact_quantile():
+    member = started("quantiles", reg_lambda=0.0, learning_rate=1.0)
+    perform(member, split_steps(3))
+    leaves, weights = naive.leaves(bins_of(member), splits_of(member)), WEIGHTS[member.order.rows]
+    errors = member.problem.kernel_targets(member.order.rows) - scores_of(member)[..., 3]
+    perform(member, leaf_steps(member.problem.loss))
+    for output, level in enumerate((0.2, 0.7)):
+        own, exact = errors[:, output], np.zeros(8)
+        for leaf in np.unique(leaves):
+            exact[leaf] = np.quantile(
+                own[leaves == leaf], level, weights=weights[leaves == leaf], method="inverted_cdf"
+            )
+        before, found, best = (
+            weights @ np.maximum(level * (own - step[leaves]), (level - 1) * (own - step[leaves]))
+            for step in (np.zeros(8), member.growth.trees.values[0, :, output], exact)
+        )
+        assert before - found > 0.9 * (before - best) > 0
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("max_bins", [2, 17, 255])
+def test_binning(dtype, max_bins):
+    values = np.append(np.random.default_rng(0).normal(size=900), [np.nan, np.inf, -np.inf, 0]).astype(dtype)
+    borders = find_borders(values, max_bins)
+    values = np.concatenate(
+        [values, on := borders.astype(dtype), np.nextafter(on, dtype(9)), np.nextafter(on, dtype(-9))]
+    )
+    assert 0.9 * (max_bins - 1) <= len(borders) < max_bins
+    np.testing.assert_array_equal(to_bins(values, borders), naive.bins_of(values, borders))
+
+
+@pytest.mark.parametrize("n_targets", [1, 3])
+def test_ordered_statistics_and_foresight(n_targets):
+    rng = np.random.default_rng(0)
+    codes, opens_block = rng.integers(9, size=200, dtype=np.int32), np.append(True, rng.random(199) < 0.4)
+    targets = np.column_stack([np.ones(200), rng.random((200, n_targets))]).astype(np.float32)
+    measures = level_measures(np.full(n_targets, 0.4))
+    found = measures.ordered(codes, targets, opens_block, 150, np.zeros((9, 1 + n_targets)))
+    np.testing.assert_array_equal(found, naive.ordered_bins(codes, targets, opens_block, 150, measures))
+    evidence = foresight(codes, targets, opens_block, 5.0, np.zeros((9, 1 + n_targets)))
+    assert evidence == pytest.approx(naive.foresight(codes, targets, opens_block, 5.0))
+
+
+def test_word_pooling():
+    starts, scores = np.array([0, 0, 1, 4, 7]), np.array([-3, 20, 20, -1, -30, -30, 2], np.int8)
+    pooled = np.empty((3, 4), np.uint8)
+    pool_words(starts, scores, pooled)
+    assert pooled.T.tolist() == [naive.pooled_words(own) for own in np.split(scores, starts[1:-1])]
+
+
+@pytest.mark.parametrize("radix", [12, 5000], ids=["direct", "hashed"])
+def test_looking_up_combinations(radix):
+    rng = np.random.default_rng(0)
+    digits = rng.integers(12, size=(2, 300), dtype=np.int32) * (radix // 12)
+    numbers = digits[0].astype(int) * radix + digits[1]
+    key = Key((0, 1), (radix, radix), np.unique(numbers[:100]))
+    features = [Statistic(key, i, rng.integers(1, 30, len(key.cells) + 1, np.uint8)) for i in range(2)]
+    binner = Binner(features)
+    for feature, found in zip(features, binner.bins(dict(enumerate(digits)), 0, 300)[binner.rows], strict=True):
+        table = dict(zip(key.cells, feature.bins, strict=False))
+        assert found[:300].tolist() == [table.get(number, feature.bins[-1]) for number in numbers]
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3, 40])
+def test_evaluator(n_outputs):
+    rng = np.random.default_rng(0)
+    depths = np.arange(11)
+    n_leaves, bins = (1 << depths).sum(), rng.integers(256, size=(7, 640), dtype=np.uint8)
+    ranges = np.sort(rng.integers(256, size=(depths.sum(), 2)))
+    values, slopes = rng.normal(size=(2, n_leaves, n_outputs)).astype(np.float32)
+    splits = np.column_stack([rng.integers(7, size=depths.sum()), ranges])
+    unused = np.ones(n_leaves, np.float32)
+    forest = Forest(depths, depths, depths % 3 - 1, depths * 20, splits, values, slopes / 100, unused, unused)
+    found = Evaluator(forest, np.arange(7)).sum(bins, 601)
+    np.testing.assert_allclose(found, naive.forest_sum(forest, bins)[:601], atol=1e-4)
