@@ -2,6 +2,8 @@
 
 import json
 import shlex
+import signal
+from functools import partialmethod
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +16,7 @@ import ordboost
 from ordboost import OrdBoostClassifier, OrdBoostRanker, OrdBoostRegressor, cross_validate
 from ordboost.cli import main, streaming
 from ordboost.cli.task import detect_task
-from ordboost.frames import open_source
+from ordboost.frames import TableWriter, open_source
 
 FLIGHTS = Path(__file__).parents[1] / "data" / "flights.parquet"
 QUICK = "--n-estimators 8 --n-members 1"
@@ -295,3 +297,28 @@ def test_a_kept_column_cannot_hide_a_result(flights):
 def test_debug_lets_the_error_through():
     with pytest.raises(ValueError, match="no column 'lat'"):
         run(f"--debug {FIT} -t lat")
+
+
+def test_ctrl_c_saves_under_the_given_name_if_that_is_free(monkeypatch):
+    def interrupt(progress):
+        if progress.n_trees == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(OrdBoostClassifier, "fit", partialmethod(OrdBoostClassifier.fit, callbacks=[interrupt]))
+    assert "saved as out.ordboost" in run(f"{FIT} -t late", status=130).stderr
+    assert ordboost.load("out.ordboost").n_estimators_ == 3
+
+
+@pytest.mark.parametrize(("stop", "status"), [(signal.SIGTERM, 143), (None, 130)])
+def test_a_stopped_prediction_leaves_the_earlier_output_and_no_draft(folder, monkeypatch, stop, status):
+    def write_and_stop(writer, batch, write=TableWriter.write):
+        write(writer, batch)
+        if stop is None:
+            raise KeyboardInterrupt
+        signal.raise_signal(stop)
+
+    Path("scores.csv").write_text("earlier")
+    monkeypatch.setattr(TableWriter, "write", write_and_stop)
+    run("predict late.ordboost train.parquet -o scores.csv", status)
+    assert Path("scores.csv").read_text() == "earlier"
+    assert {path.name for path in folder.iterdir()} == {"train.parquet", "late.ordboost", "scores.csv"}
