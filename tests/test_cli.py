@@ -250,6 +250,9 @@ def test_export_writes_the_same_graph(late):
         (f"{FIT} -t seats", "missing"),
         (f"{FIT} -t scheduled", "holds datetimes"),
         (f"{FIT} -t late --max-depth 99", "--max-depth must be"),
+        (f"{FIT} -t late --learning-rate 3", "--learning-rate must be a number in (0, 1]; got 3.0"),
+        (f"{FIT} -t distance --quantiles .5", "--quantiles has no meaning"),
+        (f"{FIT} -t max_depth", "no column 'max_depth'"),
         (f"{FIT} -t late --maxdepth 3", "--max-depth"),
         (f"{FIT} -t late --column-type seats", "COLUMN=KIND"),
         (f"{FIT} -t late --column-type seats=words", "'words'"),
@@ -292,6 +295,11 @@ def test_an_unwritable_output_is_refused_before_the_fit(monkeypatch, line):
 def test_a_kept_column_cannot_hide_a_result(flights):
     flights.assign(prediction=1).to_parquet("test.parquet")
     assert "Cannot keep" in run("predict late.ordboost test.parquet -o scores.csv --keep prediction", status=1).stderr
+
+
+def test_a_warning_is_one_line_in_terms_of_options():
+    [line] = run(f"{FIT} -t late --eval-metric auc").stderr.splitlines()
+    assert line.startswith("Warning: --eval-metric") and "--eval-set" in line
 
 
 def test_debug_lets_the_error_through():

@@ -17,9 +17,13 @@ INTERRUPTED = 128 + signal.SIGINT
 _PARAMETER = re.compile(r"""'[^']*'|(?<!\S)(?P<name>[a-z_]+)(?:=(?P<value>\w+|'\w+'))?(?=[,.;:]?(?:\s|$))""")
 
 
+def _one_line(message: str) -> str:
+    return printable(" ".join(message.splitlines()))
+
+
 class Failure(click.ClickException):
     def __init__(self, message: str, exit_code: int = 1) -> None:
-        super().__init__(printable(" ".join(message.splitlines())))
+        super().__init__(_one_line(message))
         self.exit_code = exit_code  # type: ignore[misc]
 
 
@@ -33,7 +37,7 @@ class Program(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _short_usage_errors(), _short_warnings(), _unwinding_when_terminated():
+            with _short_usage_errors(), self._short_warnings(), _unwinding_when_terminated():
                 return super().invoke(ctx)
         except KeyboardInterrupt:
             raise Failure("Interrupted. Nothing was written.", INTERRUPTED) from None
@@ -48,11 +52,20 @@ class Program(click.Group):
 
         def flag(found: re.Match[str]) -> str:
             name, value = found["name"], found["value"]
-            if name not in flags or not (value or "_" in name or message.startswith(f"{name} must")):
+            if name not in flags or not (value or "_" in name or found.start() == 0):
                 return found[0]
             return flags[name] if value in (None, "True") else f"{flags[name]} {value}"
 
-        return _PARAMETER.sub(flag, message)
+        return _PARAMETER.sub(flag, message.replace(" or None; got ", "; got "))
+
+    @contextmanager
+    def _short_warnings(self) -> Iterator[None]:
+        def show(message: Warning | str, *_: Any, **__: Any) -> None:
+            click.echo(f"Warning: {_one_line(self._in_terms_of_options(str(message)))}", err=True)
+
+        with warnings.catch_warnings():
+            warnings.showwarning = show
+            yield
 
 
 @contextmanager
@@ -64,13 +77,6 @@ def _short_usage_errors() -> Iterator[None]:
     except click.UsageError as error:
         hint = f" See '{error.ctx.command_path} --help'." if error.ctx else ""
         raise Failure(error.format_message() + hint, error.exit_code) from None
-
-
-@contextmanager
-def _short_warnings() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: click.echo(f"Warning: {message}", err=True)
-        yield
 
 
 @contextmanager
