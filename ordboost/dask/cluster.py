@@ -1,9 +1,11 @@
 """The client's end: one actor on each worker that holds rows, and calls that end promptly when a worker is lost."""
 
 import asyncio
+import contextvars
 import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -18,6 +20,7 @@ from ordboost.dask.shard import Shard
 from ordboost.dask.tables import Labelled
 from ordboost.dask.team import POLL_SECONDS, Bytes, Team
 
+MAX_WORKERS = 500  # all are called at once, and Dask keeps at most 512 connections open
 _ENDING = (Status.closing, Status.closed)
 
 
@@ -30,10 +33,11 @@ class Host:
         key = worker.get_current_task()
         self.team = Team(rank, size, lambda: key in worker.state.actors and worker.status not in _ENDING)
         self.shard = Shard(self.team, [Partitions(*table) for table in tables], n_threads or worker.state.nthreads)
+        self._thread = ThreadPoolExecutor(1, "ordboost-shard")  # in a shared pool, shards could wait for each other
 
     async def join(self, actors: bytes) -> None:
         loop = asyncio.get_running_loop()
-        await asyncio.to_thread(lambda: self.team.join(cloudpickle.loads(actors), loop))
+        await self._on_thread(lambda: self.team.join(cloudpickle.loads(actors), loop))
 
     async def hear(self, child: int, part: Bytes) -> bytes:
         return await self.team.hear(child, part)
@@ -43,7 +47,10 @@ class Host:
             method, args = cloudpickle.loads(request)
             return cloudpickle.dumps(method(self.shard, *args))
 
-        return await asyncio.to_thread(answer)
+        return await self._on_thread(answer)
+
+    async def _on_thread(self, work: Callable[[], Any]) -> Any:
+        return await asyncio.wrap_future(self._thread.submit(contextvars.copy_context().run, work))
 
 
 class Crew:
@@ -117,6 +124,10 @@ def _start_hosts(client: Client, tables: Sequence[Labelled], n_threads: int | No
     if not all(holders.values()):
         raise WorkerLost("A Dask worker was lost with its rows before the fit began.")
     workers = list(dict.fromkeys(min(holders[partition.key]) for partition in everything))
+    if len(workers) > MAX_WORKERS:
+        raise ValueError(
+            f"The rows are on {len(workers)} workers, and the limit is {MAX_WORKERS}. Use fewer, larger ones."
+        )
     futures = []
     for rank, worker in enumerate(workers):
         own = [([part for part in parts if min(holders[part.key]) == worker], meta) for parts, meta in loaded]
