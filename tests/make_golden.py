@@ -23,7 +23,8 @@ def models(frame):
         model = drawn_model(frame, link, seed, n_trees=40, offset_column="exposure" if link == "exp" else None)
         yield link, with_intervals(model, frame) if link == "exp" else model
     signal = frame["number"].fillna(0) + (frame["colour"] == "red") + np.sin(np.arange(len(frame)))
-    yield "classifier", OrdBoostClassifier(n_estimators=10, n_members=2).fit(frame, signal > 0).model_
+    classifier = OrdBoostClassifier(n_estimators=10, n_members=2, early_stopping_rounds=5)
+    yield "classifier", classifier.fit(frame, signal > 0).model_
     regressor = OrdBoostRegressor(n_estimators=10, n_members=1, max_depth=4, intervals=True)
     yield "regressor", regressor.fit(frame, signal).model_
 

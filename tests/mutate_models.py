@@ -10,18 +10,23 @@ import argparse
 import copy
 import faulthandler
 import hashlib
+import io
 import resource
 import warnings
 from collections import Counter
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pyarrow.parquet as pq
 
+from ordboost.cli.inspect import echo_summary
+from ordboost.explain.contributions import contribution_columns
 from ordboost.frames import open_source
 from ordboost.model.body import join_body, split_body
 from ordboost.model.file import from_bytes, seal, to_bytes, unseal
+from ordboost.model.onnx.conversion import convert
 from ordboost.model.predictions import decide, intervals, prediction_columns
 
 GOLDEN = Path(__file__).parent / "golden" / "v1"
@@ -76,7 +81,10 @@ def changed_body(body, rng):
         arrays["spread"] = np.frombuffer(changed_body(arrays["spread"].data, rng), np.uint8)
     else:
         for _ in range(pick(rng, [1, 1, 1, 2, 4])):
-            change_document(document, rng) if rng.random() < 0.4 else change_array(arrays, rng)
+            if rng.random() < 0.6 and any(map(len, arrays.values())):
+                change_array(arrays, rng)
+            else:
+                change_document(document, rng)
     return join_body(document, arrays)
 
 
@@ -98,6 +106,10 @@ def use(model, rows):
         intervals(model, source, responses, 0.8)
     if "estimator" in model.info:
         prediction_columns(model, source)
+        contribution_columns(model, source.take([0, 1]))
+        with redirect_stdout(io.StringIO()):
+            echo_summary(model)
+        convert(model)
     to_bytes(model)
 
 

@@ -12,7 +12,7 @@ from synthetic import mixed_frame
 from ordboost import OrdBoostClassifier
 
 FRAME = mixed_frame(300)[["number", "code", "colour", "shop", "review", "when"]]
-TARGET = FRAME["number"] > 0
+TARGET = (FRAME["number"] > 0) ^ (FRAME.index % 5 == 0)
 
 
 def fits():

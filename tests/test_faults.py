@@ -32,7 +32,7 @@ WRITERS = {
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
     folder, frame = tmp_path_factory.mktemp("inputs"), mixed_frame()
-    frame.assign(late=frame["number"] > 0).to_parquet(folder / "rows.parquet")
+    frame.assign(late=frame.index % 3 == 0).to_parquet(folder / "rows.parquet")
     model = ordboost.OrdBoostClassifier(n_estimators=3, n_members=1).fit(folder / "rows.parquet", "late")
     model.predict(frame)  # so that no child has a kernel to compile
     model.save(folder / "model.ordboost")

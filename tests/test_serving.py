@@ -23,7 +23,7 @@ from ordboost.frames import records
 from ordboost.model import model as model_module
 
 FRAME = mixed_frame()
-TARGET = FRAME["number"] > 0
+TARGET = (FRAME["number"] > 0) ^ (FRAME.index % 5 == 0)
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and resource limits")
 
 

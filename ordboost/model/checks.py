@@ -26,6 +26,7 @@ _RECORD: dict[str, Any] = {
     "held_out": dict | None,
     "curves": dict,
 }
+_SCORE: dict[str, Any] = {"metric": str, "score": float | int | None, "rows": int, "on": str}
 
 
 def require(condition: object, fault: str) -> None:
@@ -62,6 +63,8 @@ def _check_record(model: Model) -> None:
     require(all(name in info and isinstance(info[name], kind) for name, kind in _RECORD.items()), fault)
     require((info["estimator"] == "OrdBoostClassifier") == (model.classes is not None), fault)
     require((type(n_jobs := info["params"].get("n_jobs")) is int and n_jobs) or n_jobs is None, fault)
+    held_out = info["held_out"]
+    require(held_out is None or all(isinstance(held_out.get(name, ...), kind) for name, kind in _SCORE.items()), fault)
     if model.link not in ("binary", "softmax"):
         names = info.get("quantiles" if model.link == "sorted" else "targets")
         require(isinstance(names, list) and len(names) == len(model.bias), fault)
