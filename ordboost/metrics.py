@@ -167,8 +167,8 @@ class _Chances(ClassifierMixin, BaseEstimator):
         self.link, self.labels, self.n_outputs = link, labels, n_outputs
 
     @property
-    def classes_(self) -> np.ndarray:
-        return np.arange(self.n_outputs) if self.link == "multilabel" else self.labels
+    def classes_(self) -> Any:
+        return [np.arange(2)] * self.n_outputs if self.link == "multilabel" else self.labels
 
     def predict(self, responses: np.ndarray) -> np.ndarray:
         return decide(responses, self.link, self.labels)

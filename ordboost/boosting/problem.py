@@ -60,8 +60,10 @@ class Problem:
             return Units(bias, bias, np.ones_like(bias))
         errors = targets - bias - (0 if self.offsets is None else self.offsets[: self.n_learning])
         largest = np.maximum(np.abs(errors).max(axis=0), 1e-300)  # so that squaring cannot overflow
-        power = 1 if self.loss.searches_line else 2
-        spread = largest * np.average(np.abs(errors / largest) ** power, 0, weights) ** (1 / power)
+        if self.loss.searches_line:  # a typical error, which outliers cannot move
+            spread = np.array([np.median(own[own > 0]) if own.any() else 0.0 for own in np.abs(errors).T])
+        else:
+            spread = largest * np.sqrt(np.average((errors / largest) ** 2, 0, weights))
         return Units(bias, bias, np.where(spread > 0, spread, 1.0))
 
     def kernel_targets(self, rows: np.ndarray) -> np.ndarray:
