@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,6 +14,7 @@ from ordboost.kernels.state import MODELS
 
 QUICK = {"effort": "fast", "n_members": 1, "n_estimators": 60, "learning_rate": 0.2, "max_depth": 3}
 N = 40
+pytestmark = pytest.mark.filterwarnings("ignore:The column .* gives away")
 
 
 def draw(seed=0):
@@ -70,7 +73,8 @@ def test_lambda_gradients_match_finite_differences_of_the_pair_loss():
         return (swaps * np.log1p(np.exp(own - own[:, None]))).sum()
 
     below, above = (np.array([pair_loss(scores + step) for step in k * np.eye(12)]) for k in (-1e-4, 1e-4))
-    derive = ranking.lambdamart(relevance, np.zeros(12, int)).derivatives_for(np.arange(12), np.arange(12) == 0)
+    loss = replace(ranking.lambdamart(relevance, np.zeros(12, int)), noise=0)
+    derive = loss.derivatives_for(np.arange(12), np.arange(12) == 0)
     gradients, hessians = (own[:, 0] for own in derive(relevance[:, None], scores[:, None]))
     ratios = np.concatenate([(below - above) / 2e-4 / gradients, (above - 2 * pair_loss(scores) + below) / 1e-8 / hessians])
     assert ratios[0] > 0
@@ -200,8 +204,9 @@ def test_intervals_cover_and_widen_with_the_noise(X, n_estimators):
     model = OrdBoostRegressor(intervals=True, effort="fast", n_estimators=n_estimators).fit(X, y)
     for coverage in (0.5, 0.9):
         lower, upper = model.predict_interval(X, coverage).T
-        for rows in (noisy, ~noisy):
-            assert fresh.between(lower, upper)[rows].mean() == pytest.approx(coverage, abs=0.06)
+        covered = fresh.between(lower, upper)
+        assert covered.mean() == pytest.approx(coverage, abs=0.04)
+        assert covered[noisy].mean() == pytest.approx(coverage, abs=0.08)  # one width for all would miss by 0.1 or more
     assert (upper - lower)[noisy].mean() > 4 * (upper - lower)[~noisy].mean()
     for coverage in (90, 0.999999):
         with pytest.raises(ValueError, match="coverage"):

@@ -10,6 +10,15 @@ from sklearn.model_selection import KFold
 import ordboost
 from ordboost import OrdBoostClassifier, OrdBoostRegressor, cross_validate
 from ordboost.boosting import budget, loop, training, warm
+from ordboost.boosting.custom import custom_loss
+from ordboost.boosting.losses import squared_error
+from ordboost.boosting.problem import Problem
+from ordboost.boosting.ranking import lambdamart
+from ordboost.boosting.settings import Settings
+from ordboost.features.candidates import thresholds
+from ordboost.features.definitions import Binned
+from ordboost.features.ingredients import Fixed
+from ordboost.features.order import Order
 
 QUICK = {"effort": "fast", "n_members": 1, "n_estimators": 30, "learning_rate": 0.2, "max_depth": 3}
 
@@ -190,13 +199,14 @@ def test_a_warm_start_on_new_rows_corrects_the_earlier_trees():
 
 def test_a_warm_start_does_not_see_labels_through_the_earlier_trees(monkeypatch):
     """On pure noise that the earlier trees have memorised, an honest held-out error cannot be below the noise."""
-    y = np.random.default_rng(5).normal(size=len(X))
+    rng = np.random.default_rng(5)
+    X, y = rng.normal(size=(400, 6)), rng.normal(size=400)
 
     def first_held_out_error():
         model = regressor(boosting="plain", max_depth=7, learning_rate=0.5, reg_lambda=0.1, warm_start=True).fit(X, y)
         return model.set_params(n_estimators=None).fit(X[::-1], y[::-1]).evals_result_["rmse"][0]
 
-    assert first_held_out_error() > 0.95
+    assert first_held_out_error() > y.std()
     monkeypatch.setattr(warm, "_meets", lambda *args: False)
     assert first_held_out_error() < 0.7
 
@@ -268,3 +278,26 @@ def test_cross_validation_respects_groups_time_and_splitters():
     assert [own.model_.info["n_rows"] for own in timed.estimators] == [150, 300, 450]
     given = cross_validate(regressor(), X, Y, cv=KFold(2))
     assert given.scores.rmse[1] == pytest.approx(error(regressor().fit(X[:300], Y[:300]), X[300:], Y[300:]))
+
+
+@pytest.mark.parametrize("ranks", [False, True])
+def test_given_derivatives_keep_a_label_from_its_own_residual(ranks):
+    """With one split to choose from, a tail row's supporting model must not move when that row's label does."""
+    groups, order = np.arange(60) // 6, Order(np.arange(60), np.arange(60) % 6 == 0, (18, 36, 60))
+    bins = (1 + np.arange(60) % 2).astype(np.uint8)
+    only_split = [Fixed(Binned((0,), np.zeros(1)), bins, thresholds(3))]
+    settings = Settings(n_estimators=5, patience=None, learning_rate=0.3, max_depth=1)
+
+    def scores(y):
+        loss = lambdamart(y, groups) if ranks else custom_loss(lambda y, s: (s - y, 1), usual)
+        problem = Problem(loss, y[:, None], 60, groups=groups)
+        vars(problem)["units"] = usual.units  # the prior is held fixed
+        [member] = loop.start_members(problem, only_split, [order], settings, 0, 1)
+        loop.boost([member], settings, loop.Control())
+        return [member.raw_scores(model, slice(None))[41, 0] for model in (1, 2)]
+
+    y = np.arange(60) % 2 * 2.0
+    usual = Problem(squared_error(), y[:, None], 60)
+    before, after = scores(y), scores(np.where(np.arange(60) == 41, 0, y))
+    assert before[0] == after[0]
+    assert before[1] != after[1]

@@ -74,7 +74,11 @@ class Member(AnyMember):
         self._scratches: list[state.Scratch] = []
         self._counters = np.zeros(COUNTERS, np.int64)
         if loss.kind == state.GIVEN:
-            self._derivatives = loss.derivatives_for(order.rows, order.opens_block)
+            last = len(order.rows) if saved_model == MODELS - 1 else order.n_training
+            self._derivatives = [  # each model's body and tail
+                (problem.targets[order.rows[:end]], loss.derivatives_for(order.rows[:end], order.opens_block[:end]))
+                for end in (order.cuts[1], order.n_training, order.n_training, last)
+            ]
 
     @property
     def cells_a_tree(self) -> int:
@@ -148,11 +152,7 @@ class Member(AnyMember):
         return gradients, hessians
 
     def _ask_for_derivatives(self) -> None:
-        targets, (gradients, hessians) = (
-            self.problem.targets[self.order.rows],
-            map(self._by_row, self.growth.rows.given),
-        )
-        for model in range(MODELS):
-            gradients[..., model], hessians[..., model] = self._derivatives(
-                targets, self.raw_scores(model, slice(None))
-            )
+        gradients, hessians = map(self._by_row, self.growth.rows.given)
+        for model, (targets, derivatives) in enumerate(self._derivatives):
+            own = slice(len(targets))
+            gradients[own, :, model], hessians[own, :, model] = derivatives(targets, self.raw_scores(model, own))

@@ -9,6 +9,8 @@ from ordboost.kernels import state
 from ordboost.kernels.ranking import lambda_gradients
 
 MAX_RELEVANCE = 31
+_SHIFTS = 8192  # of one pool of noise, which is quicker than a fresh draw for each tree
+_STRENGTH = 10.0  # brings a row's hessian near the log loss's, so that the penalties mean about the same
 
 
 def _starts(groups: np.ndarray) -> np.ndarray:
@@ -47,6 +49,7 @@ def check_relevance(relevance: np.ndarray) -> None:
 class RankingLoss(Loss):
     groups: np.ndarray  # of every row of the problem
     relevance: np.ndarray
+    noise: float = 0.7  # on the scores that pairs are judged by, so that a narrow lead does not count as settled
 
     @property
     def max_step(self) -> float:
@@ -67,12 +70,16 @@ class RankingLoss(Loss):
         sizes = np.diff(starts)
         gains /= np.repeat(np.maximum(_dcg(gains, gains, starts, len(rows)), 1e-30), sizes)
         discounts, work = 1 / np.log2(np.arange(sizes.max()) + 2), np.empty((4, sizes.max()))
+        order, rng = np.arange(len(rows)), np.random.default_rng(rows[:8])
+        noises = rng.logistic(0, self.noise, len(rows) + _SHIFTS)
 
         def derivatives(targets: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            out = np.empty((2, len(rows)))
+            out, shift = np.empty((2, len(rows))), rng.integers(_SHIFTS)
+            shaken = scores[:, 0] + noises[shift : shift + len(rows)]
             lambda_gradients(
-                starts, gains, np.ascontiguousarray(scores[:, 0]), discounts, np.arange(len(rows)), work, out
+                starts, gains, shaken, discounts, order, work, out
             )
+            out *= _STRENGTH
             return out[0, :, None], out[1, :, None]
 
         return derivatives

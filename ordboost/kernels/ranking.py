@@ -9,7 +9,7 @@ TOP = 32  # a pair counts when one of its rows ranks this high, so the work grow
 
 @routine
 def _sort_by_score(order: np.ndarray, scores: np.ndarray) -> None:
-    """Shell sort, best first: it needs no memory."""
+    """Shell sort, best first. It needs no memory."""
     gap = 1
     while gap < len(order) // 30:
         gap = 3 * gap + 1
@@ -48,16 +48,16 @@ def lambda_gradients(
             odds[rank] = np.exp(max(scores[ranked[rank]] - scores[ranked[0]], -30.0))
         total = 0.0
         for upper in range(min(size, TOP)):
-            for lower in range(upper + 1, size):
-                swap = (own_gains[upper] - own_gains[lower]) * (discounts[upper] - discounts[lower])
-                behind = odds[lower] / (odds[upper] + odds[lower])
-                pull = swap * (behind if swap > 0 else 1 - behind)
-                curve = abs(swap) * behind * (1 - behind)
-                pulls[upper] += pull
+            gain, discount, own_odds, all_pulls, all_curves = own_gains[upper], discounts[upper], odds[upper], 0.0, 0.0
+            for lower in range(np.uint64(upper + 1), np.uint64(size)):
+                swap = (gain - own_gains[lower]) * (discount - discounts[lower])
+                behind = odds[lower] / (own_odds + odds[lower])
+                pull, curve = abs(swap) * behind + min(swap, 0.0), abs(swap) * behind * (1 - behind)
                 pulls[lower] -= pull
-                curves[upper] += curve
                 curves[lower] += curve
-                total += 2 * abs(pull)
+                all_pulls, all_curves, total = all_pulls + pull, all_curves + curve, total + 2 * abs(pull)
+            pulls[upper] += all_pulls
+            curves[upper] += all_curves
         scale = np.log2(1 + total) / total if total > 0 else 0.0  # so that no badly ranked group drowns the rest
         for rank in range(size):
             out[0, ranked[rank]], out[1, ranked[rank]] = pulls[rank] * scale, curves[rank] * scale
