@@ -20,6 +20,9 @@ class CustomLoss(Loss):
     origin: np.ndarray  # every row's first raw scores
     size: float = 1.0  # about how far the loss could fall from there
 
+    def take(self, rows: np.ndarray) -> "CustomLoss":
+        return replace(self, origin=self.origin[rows])
+
     def slopes(self, targets: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Call the function, with single columns as vectors, and check its answer."""
         given = [np.array(array[:, 0] if array.shape[1] == 1 else array) for array in (targets, scores)]
