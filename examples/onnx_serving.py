@@ -9,7 +9,9 @@ import onnxruntime
 import pandas as pd
 
 CONVERSIONS = {
-    "number": lambda cells: pd.to_numeric(cells.replace(r"^\s*$", np.nan, regex=True)).to_numpy(np.float64, na_value=np.nan),
+    "number": lambda cells: pd.to_numeric(cells.replace(r"^\s*$", np.nan, regex=True)).to_numpy(
+        np.float64, na_value=np.nan
+    ),
     "integer": lambda cells: cells.astype("Int64").to_numpy(np.int64, na_value=np.iinfo(np.int64).min),
     "text": lambda cells: cells.astype("string").str.strip().to_numpy(object, na_value=""),
     "datetime": lambda cells: pd.to_datetime(cells, utc=True).to_numpy("M8[us]").view(np.int64),

@@ -18,7 +18,8 @@ import soak
 from synthetic import mixed_frame
 
 import ordboost
-from ordboost import OrdBoostClassifier
+from ordboost import OrdBoostClassifier, OrdBoostRegressor
+from ordboost.boosting.member import Member
 from ordboost.frames import records
 from ordboost.model import model as model_module
 
@@ -104,6 +105,21 @@ def test_memory_stays_flat(monkeypatch, work, n_steps, bytes_a_step):
         sizes.append(tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes())
     tracemalloc.stop()
     assert sizes[1] - sizes[0] < n_steps * bytes_a_step
+
+
+@pytest.mark.parametrize(
+    "model", [estimator(), OrdBoostRegressor(effort="fast", intervals=True)], ids=["plain", "intervals"]
+)
+def test_a_fit_frees_its_working_arrays_without_the_garbage_collector(model):
+    model.fit(FRAME, TARGET)  # compiling leaves cycles of its own
+    gc.collect()
+    gc.disable()
+    try:
+        before = sum(type(thing) is Member for thing in gc.get_objects())
+        model.fit(FRAME, TARGET)
+        assert sum(type(thing) is Member for thing in gc.get_objects()) == before
+    finally:
+        gc.enable()
 
 
 # A fresh process calls a small kernel with one type of number, and prints how many times it had to compile.

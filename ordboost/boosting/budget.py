@@ -42,7 +42,12 @@ class Budget:
         self.problem, self.request, self.may_stand_in = problem, request, may_stand_in
         self.pilot: Run | None = None
         # Assembling the model passes over the rows once more, but does less than reading them did.
-        self.control = replace(share_of(control, 0.93, less=read_seconds / 2), on_end=self._note)
+        self._control = share_of(control, 0.93, less=read_seconds / 2)
+
+    @property
+    def control(self) -> Control:
+        """Made on demand: stored, it would form a cycle that keeps the pilot's arrays alive after the fit."""
+        return replace(self._control, on_end=self._note)
 
     def _note(self, run: Run) -> None:
         if run.n_trees and run.losses and (self.pilot is None or run.best_loss < self.pilot.best_loss):
