@@ -41,7 +41,10 @@ def insurance(args, name, target, power):
 
     # It starts from zero, so it is given the mean rate as well as the exposure.
     start = np.log(train[target].sum() / np.exp(train.expo).sum())
-    inputs, categorical = train.columns.drop(["id", "expo", target]), ["coverage", "sex", "fuel", "use", "fleet", "postcode"]
+    inputs, categorical = (
+        train.columns.drop(["id", "expo", target]),
+        ["coverage", "sex", "fuel", "use", "fleet", "postcode"],
+    )
     pool = Pool(train[inputs], train[target], cat_features=categorical, baseline=train.expo + start)
     peer = CatBoostRegressor(loss_function="Poisson" if power == 1 else f"Tweedie:variance_power={power}", **PEER)
     _, seconds = timed(peer.fit, pool)

@@ -76,7 +76,9 @@ def test_lambda_gradients_match_finite_differences_of_the_pair_loss():
     loss = replace(ranking.lambdamart(relevance, np.zeros(12, int)), noise=0)
     derive = loss.derivatives_for(np.arange(12), np.arange(12) == 0)
     gradients, hessians = (own[:, 0] for own in derive(relevance[:, None], scores[:, None]))
-    ratios = np.concatenate([(below - above) / 2e-4 / gradients, (above - 2 * pair_loss(scores) + below) / 1e-8 / hessians])
+    ratios = np.concatenate(
+        [(below - above) / 2e-4 / gradients, (above - 2 * pair_loss(scores) + below) / 1e-8 / hessians]
+    )
     assert ratios[0] > 0
     np.testing.assert_allclose(ratios, ratios[0], rtol=1e-3)  # one factor for the group
 

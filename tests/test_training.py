@@ -92,7 +92,9 @@ def test_class_weight_is_a_weight_on_rows():
     y = np.where(Y > 1.5, "rare", "usual")
     weights = np.where(y == "rare", 4, 1)
     by_rows = OrdBoostClassifier(**QUICK).fit(X, y, weights).predict_proba(X)
-    np.testing.assert_allclose(OrdBoostClassifier(class_weight={"rare": 4}, **QUICK).fit(X, y).predict_proba(X), by_rows)
+    np.testing.assert_allclose(
+        OrdBoostClassifier(class_weight={"rare": 4}, **QUICK).fit(X, y).predict_proba(X), by_rows
+    )
     blind = OrdBoostClassifier(class_weight="balanced", **QUICK).fit(X[["noise"]] * 0, y)
     np.testing.assert_allclose(blind.predict_proba_one({"noise": 0}), 0.5, atol=1e-4)
     with pytest.raises(ValueError, match="'Rare'"):
@@ -257,7 +259,9 @@ def test_a_time_limit_is_kept_by_a_cheaper_plan(monkeypatch):
 def test_cross_validation_scores_its_out_of_fold_predictions():
     y = np.where(Y > 0, "up", "down").astype(object)
     y[0] = "lone"
-    result = cross_validate(OrdBoostClassifier(effort="fast"), X.assign(y=y), "y", cv=3, metrics=["accuracy", "log_loss"])
+    result = cross_validate(
+        OrdBoostClassifier(effort="fast"), X.assign(y=y), "y", cv=3, metrics=["accuracy", "log_loss"]
+    )
     assert result.scheme == "stratified"
     np.testing.assert_allclose(result.responses.sum(axis=1), 1)
     for fold in range(3):

@@ -76,9 +76,7 @@ class RankingLoss(Loss):
         def derivatives(targets: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             out, shift = np.empty((2, len(rows))), rng.integers(_SHIFTS)
             shaken = scores[:, 0] + noises[shift : shift + len(rows)]
-            lambda_gradients(
-                starts, gains, shaken, discounts, order, work, out
-            )
+            lambda_gradients(starts, gains, shaken, discounts, order, work, out)
             out *= _STRENGTH
             return out[0, :, None], out[1, :, None]
 

@@ -85,6 +85,9 @@ class _Picked:
         self.inner.fill(order, targets, every)
         out[:] = every[self.columns]
 
+    def release(self) -> None:
+        self.inner.release()
+
     def question(self, column: int, low: int, high: int) -> tuple[Feature, int, int]:
         return self.inner.question(self.columns[column], low, high)
 

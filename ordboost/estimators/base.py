@@ -201,7 +201,7 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             seed = check_random_state(seed).randint(1 << 30)
         asked = {field.name: to_plain(getattr(self, field.name, field.default)) for field in fields(Request)}
         signs = inputs.monotone_signs(self.monotone_constraints, names, kinds)
-        return Request(**asked | {"column_types": kinds, "monotone_constraints": signs, "random_state": int(seed)})
+        return replace(Request(**asked), column_types=kinds, monotone_constraints=signs, random_state=int(seed))
 
     def _train(self, task: Task, control: Control) -> Fitted:
         arguments = (task.sources, task.names, task.problem, task.request, control)

@@ -87,7 +87,7 @@ def column_name(key: Any, names: Sequence[str], parameter: str) -> str:
     if str(key) in names:
         return str(key)
     if isinstance(key, int | np.integer) and 0 <= key < len(names):
-        return names[key]
+        return names[int(key)]
     raise ValueError(f"{parameter} names {key!r}, which is not among the input columns.{suggest(str(key), names)}")
 
 
