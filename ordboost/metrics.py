@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.metrics import get_scorer, get_scorer_names, roc_auc_score
 
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.ranking import RankingLoss, ndcg
@@ -108,12 +108,14 @@ def _by_name(name: str, problem: Problem, classes: np.ndarray | None) -> Metric:
     usual, unfit = (_FOR_VALUES, _FOR_CLASSES) if classes is None else (_FOR_CLASSES, _FOR_VALUES)
     if name in unfit or loss.link == "sorted":
         raise ValueError(f"The metric {name!r} does not apply to a model with the loss {loss.name!r}.")
+    if name == "auc" and loss.link == "softmax":
+        return Metric(name, partial(_mean_auc, problem), True)
+    codes = None if classes is None else np.arange(len(classes))  # so the second class is positive, whatever its label
     if name in usual:
-        scorer = "roc_auc_ovr" if name == "auc" and loss.link == "softmax" else usual[name]
-        sign = -1 if scorer.startswith("neg_") else 1
-        return Metric(name, partial(_score, get_scorer(scorer), sign, problem, classes), sign > 0)
+        sign = -1 if usual[name].startswith("neg_") else 1
+        return Metric(name, partial(_score, get_scorer(usual[name]), sign, problem, codes), sign > 0)
     if name in get_scorer_names():
-        return Metric(name, partial(_score, get_scorer(name), 1, problem, classes), True)
+        return Metric(name, partial(_score, get_scorer(name), 1, problem, codes), True)
     known = list(dict.fromkeys([own.name, *usual]))
     raise ValueError(
         f"There is no metric {name!r}.{suggest(name, [*known, *get_scorer_names()])} "
@@ -138,6 +140,12 @@ def _call(
     truth, weights = _truth(problem, classes, rows)
     is_vector = responses.shape[1] == 1 or problem.loss.link == "binary"
     return float(function(truth, responses[:, -1] if is_vector else responses, **weights))
+
+
+def _mean_auc(problem: Problem, rows: np.ndarray, responses: np.ndarray) -> float:
+    """Each class against the rest, over the classes that these rows have."""
+    codes, weights = _truth(problem, None, rows)
+    return float(np.mean([roc_auc_score(codes == code, responses[:, code], **weights) for code in np.unique(codes)]))
 
 
 def _ndcg(cutoff: int, problem: Problem, rows: np.ndarray, responses: np.ndarray) -> float:

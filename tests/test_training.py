@@ -305,3 +305,18 @@ def test_given_derivatives_keep_a_label_from_its_own_residual(ranks):
     before, after = scores(y), scores(np.where(np.arange(60) == 41, 0, y))
     assert before[0] == after[0]
     assert before[1] != after[1]
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "quantile"])
+def test_a_constant_target_is_predicted_and_an_absurd_scale_refused(loss):
+    model = OrdBoostRegressor(loss=loss, intervals=True, effort="fast").fit(X, np.full(len(X), 3.0))
+    np.testing.assert_allclose(model.predict_interval(X), 3)
+    with pytest.raises(ValueError, match="Rescale"):
+        model.fit(X, Y * 1e200)
+
+
+def test_named_metrics_take_any_labels_and_absent_classes():
+    y = np.where(Y > 0, "up", "down")
+    model = OrdBoostClassifier(eval_metric="f1", **QUICK | {"n_estimators": 3}).fit(X, y, eval_set=(X, y))
+    assert model.best_score_ == pytest.approx(metrics.f1_score(y, model.predict(X), pos_label="up"))
+    assert model.set_params(eval_metric="auc").fit(X, np.where(Y > 2, "way up", y), eval_set=(X, y)).best_score_ > 0.8

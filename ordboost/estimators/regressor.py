@@ -71,6 +71,7 @@ class OrdBoostRegressor(RegressorMixin, OrdBoost):
 
     def _loss_for(self, problem: Problem, learning: Rows) -> losses.Loss:
         n_targets = problem.targets.shape[1]
+        _check_magnitudes(problem, learning)
         if self.loss == "absolute_error":
             return losses.absolute_error(n_targets)
         if self.loss == "huber":
@@ -92,6 +93,13 @@ def _usual_delta(learning: Rows) -> float:
     values = learning.targets if learning.offsets is None else learning.targets - learning.offsets[:, None]
     deviations = np.abs(values - np.median(values, axis=0))
     return float(1.4826 * np.median(deviations) or deviations.mean() or 1.0)
+
+
+def _check_magnitudes(problem: Problem, learning: Rows) -> None:
+    """Squared errors must neither overflow nor vanish."""
+    for name, largest in zip(learning.target_names, np.abs(problem.targets).max(axis=0), strict=True):
+        if largest and not 1e-100 <= largest <= 1e100:
+            raise ValueError(f"The target {name!r} reaches {largest:g}. Rescale it to between 1e-100 and 1e100.")
 
 
 def _check_amounts(problem: Problem, learning: Rows, loss: str, power: float) -> None:
