@@ -9,7 +9,7 @@ from sklearn.model_selection import KFold
 
 import ordboost
 from ordboost import OrdBoostClassifier, OrdBoostRegressor, cross_validate
-from ordboost.boosting import budget, loop, training, warm
+from ordboost.boosting import automatic, budget, loop, training, warm
 from ordboost.boosting.custom import custom_loss
 from ordboost.boosting.losses import squared_error
 from ordboost.boosting.problem import Problem
@@ -320,3 +320,14 @@ def test_named_metrics_take_any_labels_and_absent_classes():
     model = OrdBoostClassifier(eval_metric="f1", **QUICK | {"n_estimators": 3}).fit(X, y, eval_set=(X, y))
     assert model.best_score_ == pytest.approx(metrics.f1_score(y, model.predict(X), pos_label="up"))
     assert model.set_params(eval_metric="auc").fit(X, np.where(Y > 2, "way up", y), eval_set=(X, y)).best_score_ > 0.8
+
+
+def test_a_pilot_on_a_sample_can_stand_in_and_get_intervals(monkeypatch):
+    def without_time(members, settings, control):
+        return loop.boost(members, settings, loop.Control(deadline=0))
+
+    monkeypatch.setattr(automatic, "pilot_size", lambda *args: 1000)
+    monkeypatch.setattr(training, "boost", without_time)
+    model = OrdBoostRegressor(intervals=True, effort="fast").fit(*shops(3000))
+    assert error(model) < 0.75
+    assert np.diff(model.predict_interval(NEW_X)).mean() < 2.6  # errors taken from the wrong rows would give over 5

@@ -33,6 +33,12 @@ def pilot_control(control: Control) -> Control:
     return Control(control.n_threads, share_of(control, _PILOT_SHARE).deadline, on_end=on_end)
 
 
+def _as_stand_in(pilot: Run, cause: BaseException | None) -> Run:
+    taken = pilot.members[0].problem.taken_rows
+    rows = pilot.judged_rows if taken is None else taken[pilot.judged_rows]
+    return replace(pilot, judged_rows=rows, stopped_by=cause, is_stand_in=True)
+
+
 class Budget:
     """Remembers the best pilot: it shows how fast trees grow, and it is a model if nothing better gets grown."""
 
@@ -41,6 +47,7 @@ class Budget:
     ) -> None:
         self.problem, self.request, self.may_stand_in = problem, request, may_stand_in
         self.pilot: Run | None = None
+        self.is_short = False  # a pilot ran out of time
         # Assembling the model passes over the rows once more, but does less than reading them did.
         self._control = share_of(control, 0.93, less=read_seconds / 2)
 
@@ -50,22 +57,18 @@ class Budget:
         return replace(self._control, on_end=self._note)
 
     def _note(self, run: Run) -> None:
+        self.is_short |= run.out_of_time
         if run.n_trees and run.losses and (self.pilot is None or run.best_loss < self.pilot.best_loss):
             self.pilot = run
 
     def affordable(self, settings: Settings) -> Settings:
         """Raise the rate and drop members until the fit should end in time. What the user set stays."""
-        seconds, pilot, request = self.control.deadline - time.monotonic(), self.pilot, self.request
-        if pilot is None or seconds == np.inf:
+        seconds, request = self.control.deadline - time.monotonic(), self.request
+        if seconds == np.inf or (self.pilot is None and not self.is_short):
             return settings
-        more_rows = self.problem.n_learning / len(cast(Member, pilot.members[0]).order.rows)
-        more_levels = settings.max_depth / pilot.settings.max_depth
-        trees_in_time = seconds * pilot.n_trees * len(pilot.members) / (pilot.seconds * more_rows * more_levels + 1e-9)
-        length = settings.n_estimators * settings.learning_rate
-        if request.stops_early and pilot.n_trees - pilot.best_trees >= (pilot.settings.patience or 0) / 2:
-            length = min(length, 1.3 * pilot.best_trees * pilot.settings.learning_rate * np.sqrt(more_rows))
+        trees_a_second, length = self._forecast(settings)
         for members, rate in _ECONOMIES:
-            if settings.n_members * length / settings.learning_rate <= trees_in_time:
+            if settings.n_members * length / settings.learning_rate <= trees_a_second * seconds:
                 break
             if request.n_members is None:
                 settings = replace(settings, n_members=min(settings.n_members, members))
@@ -73,6 +76,17 @@ class Budget:
                 patience = max(8, round(settings.patience * settings.learning_rate / rate))
                 settings = replace(settings, learning_rate=rate, patience=request.early_stopping_rounds or patience)
         return settings
+
+    def _forecast(self, settings: Settings) -> tuple[float, float]:
+        """The trees that a second will give, and the trees x rate that a member will need."""
+        pilot, length = self.pilot, settings.n_estimators * settings.learning_rate
+        if pilot is None:
+            return 0.0, length
+        more_rows = self.problem.n_learning / len(cast(Member, pilot.members[0]).order.rows)
+        more_work = more_rows * settings.max_depth / pilot.settings.max_depth
+        if settings.patience and pilot.n_trees - pilot.best_trees >= (pilot.settings.patience or 0) / 2:
+            length = min(length, 1.3 * pilot.best_trees * pilot.settings.learning_rate * np.sqrt(more_rows))
+        return pilot.n_trees * len(pilot.members) / (pilot.seconds * more_work + 1e-9), length
 
     def best_of(self, run: Run) -> Run:
         """The run, or the pilot if the run was cut short before it caught up."""
@@ -82,13 +96,13 @@ class Budget:
             return run
         if run.n_trees and (run.best_scores is None or self._share_left(run) <= self._share_left(self.pilot)):
             return run
-        return replace(self.pilot, stopped_by=run.stopped_by, is_stand_in=True)
+        return _as_stand_in(self.pilot, run.stopped_by)
 
     def stand_in(self, interruption: KeyboardInterrupt) -> Run:
         """The run to keep after Ctrl-C before the real one began. With none, the interruption goes on."""
         if self.pilot is None or not self.may_stand_in:
             raise interruption
-        return replace(self.pilot, stopped_by=interruption, is_stand_in=True)
+        return _as_stand_in(self.pilot, interruption)
 
     def _share_left(self, run: Run) -> float:
         """The best loss as a share of the first, which compares across different held-out rows."""

@@ -34,7 +34,7 @@ class Pilot:
     fly: Callable[[list[Ingredient]], Run]
 
     def try_instead(self, ingredients: list[Ingredient]) -> bool:
-        if self.run.stopped_by or self.run.out_of_time:
+        if self.run.stopped_by or self.run.out_of_time or not self.run.best_loss:
             return False
         trial = self.fly(ingredients)
         self.run.stopped_by = trial.stopped_by
@@ -80,7 +80,7 @@ def scout(
         sample.with_codes(codes).base_ingredients(task.signal)
     ):
         table, sample, base = table.with_codes(codes), sample.with_codes(codes), pilot.ingredients
-    if pilot.run.losses and not pilot.run.out_of_time:
+    if pilot.run.losses and pilot.run.best_loss and not pilot.run.out_of_time:
         most = max(2, _DERIVED_CELLS // n_rows)
         _add_interactions(pilot, Screen(sample, control.n_threads), task.signal, automatic.effort_of(request), most)
         NOTES.append(f"p{pilot.run.best_trees} r{pilot.run.best_loss / pilot.run.losses[0]:.2f}")

@@ -35,6 +35,7 @@ class Problem:
     offsets: np.ndarray | None = None  # (rows, 1)
     times: np.ndarray | None = None  # int64 ranks of the learning rows
     groups: np.ndarray | None = None  # int64 codes
+    taken_rows: np.ndarray | None = None  # where it is part of a larger problem, its rows in that
 
     def __len__(self) -> int:
         return len(self.targets)
@@ -43,7 +44,7 @@ class Problem:
         """Some of the learning rows, in the same units."""
         names = ("targets", "weights", "offsets", "times", "groups")
         columns = {name: values[rows] for name in names if (values := getattr(self, name)) is not None}
-        taken = replace(self, loss=self.loss.take(rows), n_learning=len(rows), **columns)
+        taken = replace(self, loss=self.loss.take(rows), n_learning=len(rows), taken_rows=rows, **columns)
         vars(taken)["units"] = self.units
         return taken
 
