@@ -60,7 +60,6 @@ def test_ctrl_c_at_a_terminal_saves_beside_the_earlier_model(tmp_path):
         env=ENVIRONMENT,
         stdout=subprocess.DEVNULL,
         stderr=terminal,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
     ) as process:
         try:
             os.close(terminal)
