@@ -38,20 +38,20 @@ def leaf_values(values: np.ndarray, first: int, depth: int, leaves: Vector) -> V
 def sum_trees(
     bins: np.ndarray, trees: np.ndarray, splits: np.ndarray, values: np.ndarray, slopes: np.ndarray, out: np.ndarray
 ) -> None:
-    """One output. `values` and `slopes` end in 32 spare entries, and the rows are padded to a multiple of 64."""
-    for start in range(0, len(out), 64):
-        total = subtotal = zero = splat(np.float32(0), 64)
-        for tree in range(len(trees)):
-            depth, first_leaf, sloped = trees[tree, 1], trees[tree, 2], trees[tree, 3]
-            leaves = leaves_of_rows(bins, start, splits, trees[tree, 0], depth)
-            change = leaf_values(values, first_leaf, depth, leaves)
-            if sloped >= 0:
-                inputs = slope_input(load(bins, sloped * bins.shape[1] + start, 64), trees[tree, 4])
-                change += leaf_values(slopes, first_leaf, depth, leaves) * inputs
-            subtotal += change
-            if (tree + 1) % _TREES_A_SUBTOTAL == 0:
-                total, subtotal = total + subtotal, zero
-        store(out, start, total + subtotal)
+    """Add to one output. `values` and `slopes` end in 32 spare entries, and the rows are padded to a multiple of 64."""
+    for first in range(0, len(trees), _TREES_A_SUBTOTAL):  # these trees' leaves stay in the cache for all the rows
+        some = trees[first : first + _TREES_A_SUBTOTAL]
+        for start in range(0, len(out), 64):
+            subtotal = splat(np.float32(0), 64)
+            for tree in range(len(some)):
+                depth, first_leaf, sloped = some[tree, 1], some[tree, 2], some[tree, 3]
+                leaves = leaves_of_rows(bins, start, splits, some[tree, 0], depth)
+                change = leaf_values(values, first_leaf, depth, leaves)
+                if sloped >= 0:
+                    inputs = slope_input(load(bins, sloped * bins.shape[1] + start, 64), some[tree, 4])
+                    change += leaf_values(slopes, first_leaf, depth, leaves) * inputs
+                subtotal += change
+            add_to(out, start, subtotal)
 
 
 @kernel

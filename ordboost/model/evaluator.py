@@ -32,7 +32,7 @@ class Evaluator:
         """What some trees add up to: float32 (rows, outputs). `bins` is padded to a multiple of 64 rows."""
         forest = (self.trees[trees], self.splits, self._values, self._slopes)
         if self.n_outputs == 1:
-            out = np.empty(bins.shape[1], np.float32)
+            out = np.zeros(bins.shape[1], np.float32)
             sum_trees(bins, *forest, out)
             return out[:n_rows, None]
         out = np.zeros((n_rows, self._width), np.float32)
