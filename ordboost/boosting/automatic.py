@@ -27,10 +27,11 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort(500, 500, 2, (0.08, 0.3), 15_000, 40, 0.4, 1, 10),
-    "balanced": Effort(2200, 5000, 8, (0.03, 0.2), 60_000, 100, 0.3, 2, 16),
+    "fast": Effort(500, 500, 4, (0.08, 0.3), 15_000, 40, 0.4, 1, 10),
+    "balanced": Effort(2000, 3600, 8, (0.03, 0.2), 60_000, 100, 0.3, 2, 16),
     "best": Effort(12_000, 24_000, 16, (0.015, 0.1), 200_000, 200, 0.2, 3, 20),
 }
+_ROWS_THAT_HALVE_MEMBERS = (20_000, 200_000, 800_000, 3_000_000)  # averaging pays less on more rows
 _SETTLED = 0.8  # a pilot whose best tree came later than this share of its trees had more to learn
 _LONGEST = 150.0  # trees x rate, for a pilot that did not settle
 
@@ -123,7 +124,9 @@ def _length_and_noise(pilot: Run | None, n_rows: int) -> tuple[float, float]:
         return 6.0, 0.5
     length = 1.5 * max(pilot.best_trees, 8) * pilot.settings.learning_rate
     length *= np.sqrt(n_rows / len(pilot.members[0].order.rows))
-    if pilot.best_trees >= _SETTLED * (pilot.n_trees if pilot.out_of_time else pilot.settings.n_estimators):  # judge what is left by the latest progress
+    if pilot.best_trees >= _SETTLED * (
+        pilot.n_trees if pilot.out_of_time else pilot.settings.n_estimators
+    ):  # judge what is left by the latest progress
         halfway = np.interp(pilot.best_trees / 2, pilot.checked_at, pilot.losses)
         length *= 0.6 + 40 * (halfway / pilot.best_loss - 1)
     return float(min(length, _LONGEST)), pilot.best_loss / pilot.losses[0]
@@ -134,7 +137,8 @@ def _spend(request: Request, length: float, n_rows: int, averages: bool) -> tupl
     effort = effort_of(request)
     budget = effort.averaged_trees if averages else effort.trees
     each = request.n_estimators or T("memk", 1.3) * length / np.sqrt(effort.rates[0] * effort.rates[1])
-    most = min(effort.members // (1 if request.stops_early else 2), effort.members * 100_000 // n_rows)
+    halvings = np.searchsorted(_ROWS_THAT_HALVE_MEMBERS, n_rows) + (not request.stops_early)
+    most = effort.members >> int(halvings)
     n_members = max(1, min(most, max(2, int(budget / each) // 2 * 2)))  # even, so that two threads share them evenly
     n_trees = request.n_estimators or budget // n_members
     if not request.stops_early:

@@ -44,7 +44,7 @@ def candidates_of(columns: Sequence[Splits], linear_leaves: bool) -> state.Candi
 def rows_of(problem: Problem, order: Order, n_columns: int, subsample: float) -> state.Rows:
     """The rows' targets and starting scores. `fill_bins` adds their bins."""
     loss, n_rows = problem.loss, len(order.rows)
-    outputs, padded = padded_outputs(loss), n_rows + _PADDING
+    outputs, padded = padded_outputs(loss), (n_rows + _PADDING) // 64 * 64 + 64
     targets, scores = aligned_zeros((padded, outputs)), aligned_zeros((padded, outputs, MODELS))
     targets[:n_rows, : loss.n_outputs] = problem.kernel_targets(order.rows)
     scores[:n_rows, : loss.n_outputs] = problem.kernel_start(order.rows)[..., None]
@@ -55,7 +55,7 @@ def rows_of(problem: Problem, order: Order, n_columns: int, subsample: float) ->
     parameters[: loss.n_outputs if outputs > 1 else None] = own[:, None]
     chunks = _chunks(order, subsample)
     return state.Rows(
-        bins=np.zeros((n_columns, padded), np.uint8),
+        bins=aligned_zeros((n_columns, padded), np.uint8),
         targets=targets.ravel(),
         weights=np.zeros(0, np.float32) if problem.weights is None else problem.weights[order.rows].astype(np.float32),
         scores=scores.ravel(),

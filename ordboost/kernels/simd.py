@@ -176,6 +176,11 @@ def to_float(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def lanes_of(_: Any, vector: Any) -> Any:
+    return types.intp(vector), lambda context, builder, _, args: context.get_constant(types.intp, vector.lanes)
+
+
+@intrinsic
 def count(_: Any, mask: Any) -> Any:
     """How many lanes of a comparison hold."""
 
@@ -260,17 +265,19 @@ def gather(_: Any, table: Any, start: Any, indices: Any) -> Any:
 
 @intrinsic
 def permute(_: Any, table: Any, start: Any, indices: Any) -> Any:
-    """table[start + indices % 32] for 64 float32 lanes, looked up in registers. It needs AVX-512."""
-    result = Vector(types.float32, 64)
+    """table[start + indices % 32] for up to 64 float32 lanes, looked up in registers. It needs AVX-512."""
+    result = Vector(types.float32, indices.lanes)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         entries = builder.load(_address(context, builder, table, args[0], args[1], 32), align=1)
         low, high = _pick(builder, entries, entries, range(16)), _pick(builder, entries, entries, range(16, 32))
         parts = []
         for first in range(0, 64, 16):
-            wanted = builder.zext(_pick(builder, args[2], args[2], range(first, first + 16)), ir.VectorType(_I32, 16))
+            lanes = (lane % result.lanes for lane in range(first, first + 16))
+            wanted = builder.zext(_pick(builder, args[2], args[2], lanes), ir.VectorType(_I32, 16))
             parts.append(_call(builder, "llvm.x86.avx512.vpermi2var.ps.512", low.type, low, wanted, high))
-        return _pick(builder, _pick(builder, *parts[:2], range(32)), _pick(builder, *parts[2:], range(32)), range(64))
+        halves = _pick(builder, parts[0], parts[1], range(32)), _pick(builder, parts[2], parts[3], range(32))
+        return _pick(builder, *halves, range(result.lanes))
 
     return result(table, types.intp, indices), emit
 

@@ -21,6 +21,7 @@ from ordboost.features.definitions import (
 from ordboost.frames import SparseNumbers, Words
 from ordboost.kernels.binning import bin_numbers, rounded_down, search_table
 from ordboost.kernels.lookup import index_keys, look_up
+from ordboost.kernels.simd import aligned_zeros
 from ordboost.kernels.statistics import pool_words
 
 _DIRECT_CELLS = 1 << 14  # a key with no more possible values than this, or few more than it has, needs no hashing
@@ -103,7 +104,7 @@ class Binner:
 
     def _bin(self, numbers: np.ndarray, digits: np.ndarray, words: dict[int, Words]) -> np.ndarray:
         size = numbers.shape[1]
-        bins = np.zeros((self._n_rows, -(-size // 64) * 64), np.uint8)
+        bins = (aligned_zeros if size > 64 else np.zeros)((self._n_rows, -(-size // 64) * 64), np.uint8)
         for row, (operation, (left, right)) in enumerate(self._crosses, len(self._numbers)):
             numbers[row] = operate(operation, (numbers[left], numbers[right]))
         if len(numbers):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ordboost.kernels.evaluator import sum_trees, sum_vector_trees
+from ordboost.kernels.evaluator import BATCH, ONE_ROW, sum_trees, sum_vector_trees
 from ordboost.kernels.simd import aligned_zeros
 from ordboost.model.forest import Forest
 
@@ -32,8 +32,8 @@ class Evaluator:
         """What some trees add up to: float32 (rows, outputs). `bins` is padded to a multiple of 64 rows."""
         forest = (self.trees[trees], self.splits, self._values, self._slopes)
         if self.n_outputs == 1:
-            out = np.zeros(bins.shape[1], np.float32)
-            sum_trees(bins, *forest, out)
+            out = np.zeros(1 if n_rows == 1 else bins.shape[1], np.float32)
+            sum_trees(bins, *forest, ONE_ROW if n_rows == 1 else BATCH, out)
             return out[:n_rows, None]
         out = np.zeros((n_rows, self._width), np.float32)
         space = (np.empty(_ROWS_AT_ONCE, np.uint16), np.empty(_ROWS_AT_ONCE, np.float32))
