@@ -22,10 +22,10 @@ from ordboost import OrdBoostClassifier
 
 STUMPS = {"max_depth": 1, "learning_rate": 0.01, "n_estimators": 5000, "early_stopping_rounds": 10}
 BOOSTERS = {
-    "ordboost": OrdBoostClassifier,
-    "catboost": lambda **settings: CatBoostClassifier(verbose=0, allow_writing_files=False, **settings),
-    "lightgbm": lambda **settings: lightgbm.LGBMClassifier(verbose=-1, **settings),
-    "xgboost": XGBClassifier,
+    "ordboost": lambda **settings: OrdBoostClassifier(n_jobs=1, **settings),
+    "catboost": lambda **settings: CatBoostClassifier(verbose=0, thread_count=1, allow_writing_files=False, **settings),
+    "lightgbm": lambda **settings: lightgbm.LGBMClassifier(verbose=-1, n_jobs=1, **settings),
+    "xgboost": lambda **settings: XGBClassifier(n_jobs=1, **settings),
 }
 
 
@@ -42,9 +42,9 @@ def measure(frame, seed):
     X = frame.sample(frac=1, random_state=seed, ignore_index=True)
     y = X.pop("Churn")
     for name, model, data, options in fits(X[500:], y[500:]):
-        began = time.perf_counter()
+        began = time.process_time()
         model.fit(*data, **options)
-        seconds, chances = time.perf_counter() - began, model.predict_proba(X[:500])[:, 1]
+        seconds, chances = time.process_time() - began, model.predict_proba(X[:500])[:, 1]
         yield name, accuracy_score(y[:500], chances > 0.5), log_loss(y[:500], chances), seconds
 
 
@@ -55,5 +55,5 @@ if __name__ == "__main__":
     args = parser.parse_args()
     frame = pd.read_parquet(args.folder / "iranian_churn.parquet")
     rows = [row for seed in range(args.splits) for row in measure(frame, seed)]
-    table = pd.DataFrame(rows, columns=["model", "accuracy", "log loss", "seconds"]).groupby("model", sort=False)
-    print(table.agg({"accuracy": ["mean", "std"], "log loss": "mean", "seconds": "median"}).round(4).to_string())
+    table = pd.DataFrame(rows, columns=["model", "accuracy", "log loss", "CPU s"]).groupby("model", sort=False)
+    print(table.agg({"accuracy": ["mean", "std"], "log loss": "mean", "CPU s": "median"}).round(4).to_string())

@@ -27,8 +27,8 @@ if __name__ == "__main__":
     search = GridSearchCV(OrdBoostRegressor(), GRID, cv=3, scoring="neg_root_mean_squared_error")
     models = {"defaults": OrdBoostRegressor(), 'effort="best"': OrdBoostRegressor(effort="best"), "grid search": search}
     for name, model in models.items():
-        began = time.perf_counter()
+        began = time.process_time()
         model.fit(X_train, y_train)
-        seconds = time.perf_counter() - began
-        print(f"{name:14} RMSE {root_mean_squared_error(y_test, model.predict(X_test)):.4f} {seconds:7.1f} s")
+        seconds = time.process_time() - began
+        print(f"{name:14} RMSE {root_mean_squared_error(y_test, model.predict(X_test)):.4f} {seconds:7.1f} CPU s")
     print("The search chose", search.best_params_)
