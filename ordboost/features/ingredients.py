@@ -1,6 +1,5 @@
 """The byte columns of a fit. An ingredient fills its columns for any order of rows, and names what a split means."""
 
-from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -22,6 +21,7 @@ from ordboost.features.order import Order
 from ordboost.kernels.binning import take_bins
 from ordboost.features.statistics import COUNT_BINS, Signal, count_bins, level_measures, word_measures
 from ordboost.frames import Words
+from ordboost.frames.lazy import lazy
 from ordboost.kernels.statistics import pool_words
 
 
@@ -92,7 +92,7 @@ class KeyStatistics:
         if signal.counted:
             self.splits.append(thresholds(COUNT_BINS))
 
-    @cached_property
+    @lazy
     def counts(self) -> np.ndarray:
         return self.signal.counts(self.codes, len(self.cells))
 
@@ -116,7 +116,7 @@ class KeyStatistics:
             outside = order.rows >= self.signal.n_learning
             out[outside] = count_bins(self.counts[codes[outside]])
 
-    @cached_property
+    @lazy
     def features(self) -> list[Statistic]:
         sums = self.sums()
         seen = np.flatnonzero(sums[:, 0])
@@ -160,7 +160,7 @@ class WordStatistics:
     def release(self) -> None:
         """The words belong to the table."""
 
-    @cached_property
+    @lazy
     def features(self) -> list[WordStatistic]:
         tables = self.measures.of_levels(self.sums()).view(np.int8)
         return [
