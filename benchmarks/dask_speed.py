@@ -23,6 +23,10 @@ from ordboost import OrdBoostClassifier, OrdBoostRegressor
 from ordboost.dask import DaskOrdBoostClassifier, DaskOrdBoostRegressor
 
 COLUMNS, DEPTH, RATE, PARTITIONS = 28, 6, 0.2, 10
+TABLES = {
+    "kick": ("IsBadBuy", (OrdBoostClassifier, DaskOrdBoostClassifier)),
+    "flights": ("arr_delay", (OrdBoostRegressor, DaskOrdBoostRegressor)),
+}
 Scorer = Callable[[pd.DataFrame, int], np.ndarray]  # probabilities from the first so many trees
 
 
@@ -95,7 +99,7 @@ def speed(client: Client, options: argparse.Namespace) -> None:
     loss = log_loss(test.y, model.predict_proba(test))
     show("ordboost, Dask", options.trees, seconds, loss)
     ratios, rows = {"the local fit": seconds / local_seconds}, test.drop(columns="y")
-    for name in options.peers:  # stopped at the first twentieth of ordboost's trees that matches its loss
+    for name in options.peers:  # with the fewest trees that match the loss, but never more than ordboost's
 
         def fit_peer(data: dd.DataFrame, n_trees: int, name: str = name) -> Scorer:
             return {"xgboost": fit_xgboost, "lightgbm": fit_lightgbm}[name](client, data, n_trees)
@@ -115,10 +119,8 @@ def speed(client: Client, options: argparse.Namespace) -> None:
 def losses(client: Client, options: argparse.Namespace) -> None:
     """A random fifth is held out. The partitions are sorted by target, the hardest case for ordered statistics."""
     print(f"{'':8} {'local':>9} {'Dask':>9} {'change':>7} {'MB a tree':>10} {'round trips':>12}")
-    for name, target, kinds in (
-        ("kick", "IsBadBuy", (OrdBoostClassifier, DaskOrdBoostClassifier)),
-        ("flights", "arr_delay", (OrdBoostRegressor, DaskOrdBoostRegressor)),
-    ):
+    for name in options.on:
+        target, kinds = TABLES[name]
         table = pd.read_parquet(options.data / f"{name}.parquet").sample(frac=1, random_state=0)
         test, train = table[: len(table) // 5], table[len(table) // 5 :].sort_values(target, kind="stable")
         cuts, workers = np.array_split(np.arange(len(train)), 2), sorted(client.nthreads())
@@ -148,6 +150,7 @@ def main() -> None:
     command.set_defaults(run=speed)
     command = commands.add_parser("loss")
     command.add_argument("data", type=Path, help="a folder with flights.parquet and kick.parquet")
+    command.add_argument("--on", nargs="+", choices=list(TABLES), default=list(TABLES))
     command.add_argument("--seeds", type=int, default=1)
     command.add_argument("--trees", type=int, help="n_estimators; by default the fits stop early")
     command.set_defaults(run=losses)
