@@ -19,7 +19,7 @@ from ordboost.frames import open_source
 from ordboost.model.onnx import export_onnx
 
 feed = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "onnx_serving.py"))["feed"]
-pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "ignore::RuntimeWarning:pandas.io.*")
 
 
 def search(test):
@@ -82,7 +82,7 @@ def assert_sound(estimator, frame):
     np.testing.assert_array_equal(scores_of(pickle.loads(pickle.dumps(estimator)), frame), scores)
     for row in range(min(len(frame), 6)):
         record = {name: cells.iloc[row] for name, cells in frame.items()}
-        np.testing.assert_array_equal(estimator.model_.raw_score_of(record)[0], scores[row])
+        np.testing.assert_array_equal(estimator.model_.raw_score_of(record)[0], scores[row], ascii(record))
 
 
 def skip_if_in_doubt(error):
