@@ -200,17 +200,18 @@ def test_a_warm_start_on_new_rows_corrects_the_earlier_trees():
 
 
 def test_a_warm_start_does_not_see_labels_through_the_earlier_trees(monkeypatch):
-    """On pure noise that the earlier trees have memorised, an honest held-out error cannot be below the noise."""
+    """The earlier trees have memorised pure noise. Their splits stay, but their leaves must not."""
     rng = np.random.default_rng(5)
     X, y = rng.normal(size=(400, 6)), rng.normal(size=400)
 
     def first_held_out_error():
         model = regressor(boosting="plain", max_depth=7, learning_rate=0.5, reg_lambda=0.1, warm_start=True).fit(X, y)
-        return model.set_params(n_estimators=None).fit(X[::-1], y[::-1]).evals_result_["rmse"][0]
+        model.set_params(n_estimators=None, n_members=5)  # so that every row is held out
+        return model.fit(X[::-1], y[::-1]).evals_result_["rmse"][0]
 
-    assert first_held_out_error() > y.std()
+    assert first_held_out_error() > 0.8
     monkeypatch.setattr(warm, "_meets", lambda *args: False)
-    assert first_held_out_error() < 0.7
+    assert first_held_out_error() < 0.5
 
 
 def interrupt(*args, **kwargs):
