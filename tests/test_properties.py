@@ -10,7 +10,7 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, Phase, given, reject, seed, settings
+from hypothesis import HealthCheck, Phase, example, given, reject, seed, settings
 from hypothesis import strategies as st
 from synthetic import drawn_model, mixed_frame
 
@@ -94,6 +94,7 @@ def skip_if_in_doubt(error):
 
 @search
 @given(frames(), st.sampled_from([0, 2, 3]), st.sampled_from([None, 4]))
+@example(pd.DataFrame({"c0": np.tile(np.float16([0.5, -2, np.nan]), 20)}), 0, 4)
 def test_any_table_fits_and_predicts(frame, n_classes, n_estimators):
     signal = sum(pd.factorize(cells.astype(str))[0] % 5 for _, cells in frame.items()) + np.arange(len(frame)) % 2
     kind, target = (OrdBoostClassifier, signal % n_classes) if n_classes else (OrdBoostRegressor, signal)

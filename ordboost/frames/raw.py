@@ -144,7 +144,7 @@ def _from_objects(cells: np.ndarray, name: str) -> pa.Array:
             return _spell_objects(cells, name)
     elif not (pa.types.is_primitive(kind) or pa.types.is_string(kind) or pa.types.is_decimal(kind)):
         return _spell_objects(cells, name)
-    return whole(array)
+    return _from_arrow(array, name)
 
 
 def _spell_objects(cells: Collection[Any], name: str) -> pa.Array:
