@@ -42,7 +42,6 @@ class ClusterFit:
     def train(self, control: Control) -> Fitted:
         run = boost(self.members, self.plan.settings, control)
         model = finished_model(self.plan.table, self.task.problem, run)
-        model.info["notes"] = self.plan.notes
         model.info["traffic"] = self._traffic(run.n_trees)
         return Fitted(model, run, self.plan.table)
 
