@@ -77,12 +77,14 @@ def test_a_split_learns_which_side_missing_values_take(joins):
     assert fitted(x[:, None], y, **stump)[1] > 0.9
 
 
-@pytest.mark.parametrize("n_levels", [2, 3, 6, 40])
+@pytest.mark.parametrize("n_levels", [2, 3, 6, 12, 40])
 def test_an_unseen_level_scores_near_the_middle(n_levels):
     codes = np.random.default_rng(0).integers(n_levels, size=ROWS)
     X = pd.DataFrame({"city": [f"c{code}" for code in codes], "side": noise(1)[::-1]})
     y = np.random.default_rng(1).permutation(np.linspace(-1, 1, n_levels))[codes] + 0.3 * X.side + noise()
-    assert abs(fitted(X, y)[0].predict(X.assign(city="new")).mean()) < 0.35
+    model = fitted(X, y)[0]
+    for unseen in ("new", None):
+        assert abs(model.predict(X.assign(city=unseen)).mean()) < (0.05 if n_levels < 9 else 0.3)
 
 
 def test_sparse_one_hot_columns_share_bytes_and_keep_their_meaning():
@@ -108,7 +110,7 @@ def test_a_class_with_one_row_stays_possible_and_unlikely():
     X = np.random.default_rng(0).normal(size=(400, 3))
     y = np.append(2, X[1:, 0] + X[1:, 1] ** 2 > 1)
     chances = OrdBoostClassifier().fit(X, y).predict_proba(X[1:])
-    assert 0 < chances[:, 2].min() and chances[:, 2].mean() < 0.02
+    assert chances[:, 2].min() > 0 and chances[:, 2].mean() < 0.02
     assert (chances.argmax(axis=1) == y[1:]).mean() > 0.95
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from ordboost.boosting.loop import Run
-from ordboost.features.definitions import Feature
+from ordboost.boosting.unseen import with_neutral_unseen
+from ordboost.features.definitions import Feature, Level
 from ordboost.features.ingredients import Ingredient
 from ordboost.model.forest import Forest
 
@@ -23,8 +24,7 @@ def column_owners(ingredients: Sequence[Ingredient]) -> list[tuple[Ingredient, i
     return [(ingredient, index) for ingredient in ingredients for index in range(len(ingredient.splits))]
 
 
-def assemble(run: Run) -> tuple[tuple[Feature, ...], Forest, np.ndarray]:
-    """Return the features, the forest, and each split's gain."""
+def assemble(run: Run) -> tuple[tuple[Feature, ...], Forest]:
     member = run.members[0]
     candidates, owners = member.planner.candidates, column_owners(member.ingredients)
     depths, slope_columns = stacked(run, "depths"), stacked(run, "slope_columns")
@@ -34,12 +34,15 @@ def assemble(run: Run) -> tuple[tuple[Feature, ...], Forest, np.ndarray]:
     _, first_uses, which = np.unique(chosen[:, 1], return_index=True, return_inverse=True)
     features: dict[Feature, int] = {}
     feature_of_column = np.full(len(owners) + 1, -1)
-    questions = []
+    questions, seen = [], {}
     for column, candidate, _ in chosen[first_uses].tolist():
         ingredient, index = owners[column]
         feature, low, high = ingredient.question(index, int(candidates.low[candidate]), int(candidates.high[candidate]))
         feature_of_column[column] = features.setdefault(feature, len(features))
         questions.append((features[feature], low, high))
+        if isinstance(feature, Level):
+            offered = ingredient.splits[index].low
+            seen[features[feature]] = (int(offered.min()), int(offered.max()))
     scale = (member.problem.units.scale / len(run.members)).astype(np.float32)
     covers, moments = stacked(run, "covers")[leaves].T
     forest = Forest(
@@ -53,7 +56,7 @@ def assemble(run: Run) -> tuple[tuple[Feature, ...], Forest, np.ndarray]:
         covers=covers.copy(),
         centres=moments / np.maximum(covers, np.float32(1e-30)),
     )
-    return tuple(features), forest, stacked(run, "gains")[levels]
+    return tuple(features), with_neutral_unseen(forest, seen)
 
 
 def field_gains(run: Run, n_fields: int) -> np.ndarray:

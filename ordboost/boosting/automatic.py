@@ -10,7 +10,6 @@ from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request, Settings
 from ordboost.features.ingredients import Ingredient, KeyStatistics
 from ordboost.kernels.state import GROUP
-from ordboost.tune import T
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Effort:
     pilot_trees: int
     pilot_rate: float
     generations: int  # how often combinations are proposed
-    combinations: int  # admitted each time, at most
+    combinations: int  # tried each time, at most
 
 
 EFFORTS = {
@@ -32,36 +31,33 @@ EFFORTS = {
     "best": Effort(12_000, 24_000, 16, (0.015, 0.1), 200_000, 200, 0.2, 3, 20),
 }
 _ROWS_THAT_HALVE_MEMBERS = (20_000, 200_000, 800_000, 3_000_000)  # averaging pays less on more rows
+_FEW_ROWS = 1000
 _SETTLED = 0.8  # a pilot whose best tree came later than this share of its trees had more to learn
 _LONGEST = 150.0  # trees x rate, for a pilot that did not settle
 
 
-def effort_of(request: Request) -> Effort:
-    return replace(EFFORTS[request.effort], **T("effort", {}))
-
-
-def max_bins(request: Request, n_rows: int, n_columns: int) -> int:
-    return request.max_bins or T("bins", 32 if n_rows < 2000 else 64 if n_rows < 10_000 else 128)
+def max_bins(request: Request, n_rows: int) -> int:
+    return request.max_bins or (32 if n_rows < 2000 else 64 if n_rows < 10_000 else 128)
 
 
 def _subsample(n_rows: int) -> float:
-    return T("sub", float(np.clip(0.6 * np.sqrt(30_000 / n_rows), 0.15, 0.6)))
+    return float(np.clip(0.6 * np.sqrt(30_000 / n_rows), 0.15, 0.6))
 
 
 def _columns_drawn(n_rows: int, n_columns: int) -> int:
     """Whole groups, since a group's histograms are filled in one pass. Few rows call for more chance."""
-    return GROUP * max(1, round(T("colk", 3.3 if n_rows >= 1000 else 2.0) * np.sqrt(n_columns) / GROUP))
+    return GROUP * max(1, round((3.3 if n_rows >= _FEW_ROWS else 2.0) * np.sqrt(n_columns) / GROUP))
 
 
 def pilot_size(request: Request, n_rows: int) -> int:
     """More of a very large table, where rare levels begin to matter, unless the fit itself is short."""
-    least = effort_of(request).pilot_rows
+    least = EFFORTS[request.effort].pilot_rows
     return int(np.clip(n_rows // 12, least, 6 * least)) if request.stops_early else min(least, max(n_rows // 3, 20_000))
 
 
 def pilot_settings(request: Request, problem: Problem, n_rows: int, n_columns: int) -> Settings:
     """`problem` holds the pilot's sample of the `n_rows` learning rows."""
-    effort = effort_of(request)
+    effort = EFFORTS[request.effort]
     pilot_rows = problem.n_learning
     n_trees = effort.pilot_trees
     if request.n_estimators is not None:  # a short fit gets a short pilot
@@ -71,11 +67,11 @@ def pilot_settings(request: Request, problem: Problem, n_rows: int, n_columns: i
         n_estimators=n_trees,
         patience=16,
         learning_rate=effort.pilot_rate,
-        max_depth=T("p_depth", 5),
+        max_depth=5,
         n_members=min(effort.members, 4 if pilot_rows < 4000 else 2 if pilot_rows < 40_000 else 1),
         ordered=request.boosting == "ordered",
         linear_leaves=request.linear_leaves is not False and not problem.loss.searches_line,
-        reg_lambda=T("p_l2", 2.0),
+        reg_lambda=2.0,
         subsample=0.7 * _subsample(pilot_rows),
         columns_drawn=_columns_drawn(n_rows, n_columns),
         focused=True,
@@ -95,19 +91,19 @@ def final_settings(
     deep = length >= _LONGEST / 3 and noise < 0.5 and n_rows >= 10_000
     chosen = Settings(
         n_estimators=n_trees,
-        patience=int(max(T("patience", 2), length / 8) / rate) + 1 if request.stops_early else None,
+        patience=int(max(2, length / 8) / rate) + 1 if request.stops_early else None,
         learning_rate=rate,
-        max_depth=T("depth", 8 if deep else 6 if n_rows >= 1000 else 5),
+        max_depth=8 if deep else 6 if n_rows >= _FEW_ROWS else 5,
         n_members=n_members,
         ordered=request.boosting == "ordered",
-        linear_leaves=T("linear", True) and not problem.loss.searches_line,
-        reg_lambda=T("l2", float(np.clip(T("l2k", 4) * noise, 0.1, 3))),
+        linear_leaves=not problem.loss.searches_line,
+        reg_lambda=float(np.clip(4 * noise, 0.1, 3)),  # nearly pure leaves have tiny hessians
         subsample=_subsample(n_rows),
         columns_drawn=_columns_drawn(n_rows, n_columns),
-        focused=T("focus", True),
-        boldness=T("bold", 1.0 if deep else 0.5),
-        jitter=T("jitter", 0.5),
-        overshoot=T("over", 1.2),
+        focused=True,
+        boldness=1.0 if deep else 0.5,
+        jitter=0.5,
+        overshoot=1.2,
     )
     names = ("max_depth", "linear_leaves", "reg_lambda", "reg_alpha", "min_split_gain", "subsample")
     asked = {name: getattr(request, name) for name in names if getattr(request, name) is not None}
@@ -123,10 +119,9 @@ def _length_and_noise(pilot: Run | None, n_rows: int) -> tuple[float, float]:
     if pilot is None or not pilot.losses or not pilot.best_loss > 0:
         return 6.0, 0.5
     length = 1.5 * max(pilot.best_trees, 8) * pilot.settings.learning_rate
-    length *= np.sqrt(n_rows / len(pilot.members[0].order.rows))
-    if pilot.best_trees >= _SETTLED * (
-        pilot.n_trees if pilot.out_of_time else pilot.settings.n_estimators
-    ):  # judge what is left by the latest progress
+    length *= np.sqrt(n_rows / pilot.members[0].problem.n_learning)
+    allowed = pilot.n_trees if pilot.out_of_time else pilot.settings.n_estimators
+    if pilot.best_trees >= _SETTLED * allowed:  # judge what is left by the latest progress
         halfway = np.interp(pilot.best_trees / 2, pilot.checked_at, pilot.losses)
         length *= 0.6 + 40 * (halfway / pilot.best_loss - 1)
     return float(min(length, _LONGEST)), pilot.best_loss / pilot.losses[0]
@@ -134,21 +129,17 @@ def _length_and_noise(pilot: Run | None, n_rows: int) -> tuple[float, float]:
 
 def _spend(request: Request, length: float, n_rows: int, averages: bool) -> tuple[int, int, float]:
     """Share the effort's trees out. Return the members, the most trees of each, and the learning rate."""
-    effort = effort_of(request)
+    effort = EFFORTS[request.effort]
     budget = effort.averaged_trees if averages else effort.trees
-    each = request.n_estimators or T("memk", 1.3) * length / np.sqrt(effort.rates[0] * effort.rates[1])
-    halvings = np.searchsorted(_ROWS_THAT_HALVE_MEMBERS, n_rows) + (not request.stops_early)
-    most = effort.members >> int(halvings)
-    n_members = max(1, min(most, max(2, int(budget / each) // 2 * 2)))  # even, so that two threads share them evenly
+    each = request.n_estimators or 1.3 * length / np.sqrt(effort.rates[0] * effort.rates[1])
+    halvings = int(np.searchsorted(_ROWS_THAT_HALVE_MEMBERS, n_rows)) + (not request.stops_early)
+    in_pairs = max(2, int(budget / each) // 2 * 2)  # so that two threads share them evenly
+    n_members = max(1, min(effort.members >> halvings, in_pairs))
     n_trees = request.n_estimators or budget // n_members
-    if not request.stops_early:
-        rate = float(np.clip(length / n_trees, 0.002, 0.3))
-    else:
-        rate = T("lr", float(np.clip(1.2 * length / n_trees, *effort.rates)))
-    if request.n_estimators is None:
-        n_trees = round(n_trees * (rate / (request.learning_rate or rate)) * (1.0 if length >= _LONGEST / 2 else 1.5))
-    return (
-        request.n_members or T("members", n_members),
-        max(n_trees, 100 * request.stops_early) if request.n_estimators is None else n_trees,
-        request.learning_rate or rate,
+    suitable = (
+        np.clip(1.2 * length / n_trees, *effort.rates) if request.stops_early else np.clip(length / n_trees, 0.002, 0.3)
     )
+    rate = request.learning_rate or float(suitable)
+    if request.n_estimators is None:  # a short fit may overrun its share, and a lower rate earns more trees
+        n_trees = max(100, round(n_trees * suitable / rate * (1.0 if length >= _LONGEST / 2 else 1.5)))
+    return request.n_members or n_members, n_trees, rate

@@ -4,14 +4,13 @@ import numpy as np
 
 from ordboost.boosting.problem import Problem
 from ordboost.features.order import Order
-from ordboost.tune import T
 
 BODY_SHARES = (0.45, 0.72)  # of the training rows
 
 
 def fold_count(n_rows: int, n_members: int) -> int:
     """A member holds out one fold: a fifth of a small table, and less of a large one."""
-    return max(n_members, T("folds", 5), min(n_rows // 10_000, 10), n_rows // 100_000)
+    return max(n_members, 5, min(n_rows // 10_000, 10), n_rows // 100_000)
 
 
 def member_orders(problem: Problem, n_members: int, hold_out: bool, rng: np.random.Generator) -> list[Order]:
@@ -34,7 +33,7 @@ def member_orders(problem: Problem, n_members: int, hold_out: bool, rng: np.rand
         evaluated = np.arange(0 if hold_out else problem.n_learning, 0 if hold_out else len(problem), dtype=rows.dtype)
         parts = (training, dealt[start:stop], evaluated)
         opens = [_opens_block(problem, part, by_time=part is not evaluated) for part in parts]
-        first, second = (_cut(opens[0], share) for share in T("bodies", BODY_SHARES))
+        first, second = (_cut(opens[0], share) for share in BODY_SHARES)
         orders.append(Order(np.concatenate(parts), np.concatenate(opens), (first, second, len(training))))
     return orders
 

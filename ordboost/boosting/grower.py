@@ -13,7 +13,9 @@ from ordboost.boosting.workspace import cell_size, padded_outputs
 from ordboost.kernels import state
 from ordboost.kernels.state import GROUP, MODELS
 from ordboost.kernels.steps import ADVANCE, CHOOSE, FILL, FINISH, ROUTE, SAMPLE, SCORE, SLOPE, SOLVE, SUM, TOTAL, TRIALS
-from ordboost.tune import T
+
+_MEMORY = 0.99  # how much of a column's credit outlasts a tree
+_LEAST_CHANCE = 0.3  # credit that even an unused column has, as a share of the mean
 
 Step = tuple[int, int]  # what to do, and at which level or trial
 
@@ -35,10 +37,10 @@ def schedule(growth: state.Growth, steps: list[Step], trees: range) -> np.ndarra
     drawn, groups, chunks = len(growth.sample.sizes), len(growth.sample.bins), len(growth.rows.chunks)
     tasks = {SAMPLE: drawn, ROUTE: drawn, FILL: groups * len(growth.search.sums), SCORE: groups}
     tasks |= {SUM: chunks, ADVANCE: chunks}
-    lines = np.empty((len(trees), len(steps), 5), np.int64)
-    lines[:] = [(step, 0, level, tasks.get(step, 1), 0) for step, level in steps]
-    lines[:, :, 1] = np.array(trees)[:, None]
-    lines = lines.reshape(-1, 5)
+    by_tree = np.empty((len(trees), len(steps), 5), np.int64)
+    by_tree[:] = [(step, 0, level, tasks.get(step, 1), 0) for step, level in steps]
+    by_tree[:, :, 1] = np.array(trees)[:, None]
+    lines = by_tree.reshape(-1, 5)
     lines[:, 4] = np.cumsum(lines[:, 3])
     lines[:, 3] = lines[:, 4] - lines[:, 3]
     return lines
@@ -81,14 +83,14 @@ class Planner:
 
     def learn_from(self, trees: state.Trees) -> None:
         used = trees.splits[np.arange(trees.splits.shape[1]) < trees.depths[:, None]][:, 0]
-        self.uses = self.uses * T("decay", 0.99) ** len(trees.depths) + np.bincount(used, minlength=len(self.uses))
+        self.uses = self.uses * _MEMORY ** len(trees.depths) + np.bincount(used, minlength=len(self.uses))
 
     def _columns(self, n_trees: int) -> np.ndarray:
         if self.n_drawn == len(self.uses):
             return np.tile(np.arange(self.n_drawn), (n_trees, 1))
         waits = self.rng.standard_exponential((n_trees, len(self.uses)))  # the first to arrive are a weighted draw
         if self.settings.focused:
-            waits /= self.uses + T("floor", 0.3) * self.uses.mean() + 1e-3
+            waits /= self.uses + _LEAST_CHANCE * self.uses.mean() + 1e-3
         return np.sort(np.argpartition(waits, self.n_drawn, axis=1)[:, : self.n_drawn], axis=1)
 
     def _directions(self, n_trees: int) -> np.ndarray:

@@ -19,19 +19,23 @@ from ordboost.features.ingredients import Fixed, dense_codes
 from ordboost.features.table import Table
 from ordboost.kernels.statistics import foresight
 from ordboost.threads import run_all
-from ordboost.tune import T
 
 Parts = tuple[Part, ...]
 Cross = tuple[str, int, int]
 Proposal = TypeVar("Proposal", bound=Hashable)
 
+_FOR_A_CODE, _FOR_A_CROSS, _FOR_A_COMBINATION = 2.0, 2.5, 3.0  # the evidence needed, in standard errors
+_LEADING_CODES, _LEADING_NUMBERS, _CROSSED_NUMBERS = 10, 5, 6
+_MAX_CROSSES = 8
 _MAX_PARTS = 4
+_EXTENDED = 3  # the best combinations of one size that the next size builds on
+_SHRINKAGE = 5.0  # in rows
 _MAX_OUTPUTS = 8
 _FEW_LEVELS = 8  # thresholds alone can tell this many values apart
 
 
 class Screen:
-    """Each proposal is made once. Thresholds are in standard errors."""
+    """Each proposal is made once."""
 
     def __init__(self, table: Table, n_threads: int) -> None:
         self.table, self.about, self.n_threads = table, table.schema.fields, n_threads
@@ -51,27 +55,27 @@ class Screen:
         self._opens_block = member.order.opens_block[: len(gradients)]
         self._gains = field_gains(run, len(self.about))
 
-    def crosses(self, most: int) -> list[Cross]:
+    def crosses(self) -> list[Cross]:
         """Sums, differences, products and ratios of the leading numbers."""
         fine = [
             index
             for index in self._ranked("number")
             if isinstance(own := self.table.fields[index], Fixed) and own.splits[0].n_bins > _FEW_LEVELS
         ]
-        numbers = {index: self.table.numbers(index).take(self._rows) for index in sorted(fine[: T("n_numbers", 6)])}
+        numbers = {index: self.table.numbers(index).take(self._rows) for index in sorted(fine[:_CROSSED_NUMBERS])}
 
         def evidence(cross: Cross) -> float:
             values = operate(cross[0], (numbers[cross[1]], numbers[cross[2]]))
-            borders = find_borders(values[:1000], min(T("cross_bins", 64), 4 + len(values) // 100))
+            borders = find_borders(values[:1000], min(64, 4 + len(values) // 100))
             return self._evidence(to_bins(values, borders), len(borders) + 2)
 
         crosses = [(operation, *pair) for pair in itertools.combinations(numbers, 2) for operation in OPERATIONS]
-        return list(self._passing(crosses, evidence, T("z_cross", 2.5)))[:most]
+        return list(self._passing(crosses, evidence, _FOR_A_CROSS))[:_MAX_CROSSES]
 
     def codes(self) -> list[Parts]:
         """Whole-number columns that behave as codes."""
         doubtful = [i for i in self._ranked("code") if self.about[i].tentative and self.about[i].n_levels > _FEW_LEVELS]
-        passing = self._passing([(index,) for index in doubtful[:200]], self._key_evidence, T("z_code", 2.0))
+        passing = self._passing([(index,) for index in doubtful[:200]], self._key_evidence, _FOR_A_CODE)
         return self._new(passing, len(passing))
 
     def combinations(self, most: int) -> list[Parts]:
@@ -79,17 +83,17 @@ class Screen:
         parts = self._leading_parts()
         found: dict[Parts, float] = {}
         keys: list[Parts] = list(itertools.combinations(parts, 2))
-        for _ in range(2, T("max_parts", _MAX_PARTS) + 1):
-            passing = self._passing(keys, self._key_evidence, T("z", 3.0))
+        for _ in range(2, _MAX_PARTS + 1):
+            passing = self._passing(keys, self._key_evidence, _FOR_A_COMBINATION)
             found |= passing
-            bases = itertools.islice(passing, T("beam", 3))
+            bases = itertools.islice(passing, _EXTENDED)
             keys = [
                 tuple(p for p in parts if p in base or p is more)
                 for base in bases
                 for more in parts
                 if more not in base
             ]
-        return self._new(sorted(found, key=lambda key: -found[key] / len(key) ** 1), most)
+        return self._new(sorted(found, key=lambda key: -found[key] / len(key)), most)
 
     def _new(self, keys: Iterable[Parts], most: int) -> list[Parts]:
         fresh = [key for key in keys if frozenset(key) not in self._proposed][:most]
@@ -98,17 +102,16 @@ class Screen:
 
     def _leading_parts(self) -> list[Part]:
         """Codes, then coarse bins of numbers. A doubtful code needs few levels, or evidence of its own."""
-        n_codes = T("n_parts", 10)
         codes = [
             index
             for index in self._ranked("code")
             if not self.about[index].tentative
             or frozenset([index]) in self._proposed
-            or self.about[index].n_levels <= T("tent", 8)
-        ][:n_codes]
+            or self.about[index].n_levels <= _FEW_LEVELS
+        ][:_LEADING_CODES]
         coded = {self.about[index].column for index in codes if self.about[index].part == "level"}
         numbers = [index for index in self._ranked("number") if self.about[index].column not in coded]
-        return [*codes, *(self.table.coarse(index, T("coarse", 8)) for index in numbers[: T("num_parts", 5)])]
+        return [*codes, *(self.table.coarse(index, _FEW_LEVELS) for index in numbers[:_LEADING_NUMBERS])]
 
     def _ranked(self, form: str) -> list[int]:
         """The usable fields of one form, most important first. A code counts with its whole column."""
@@ -144,4 +147,4 @@ class Screen:
 
     def _evidence(self, codes: np.ndarray, n_levels: int) -> float:
         sums = np.zeros((n_levels, self._residuals.shape[1]))
-        return foresight(codes.astype(np.int32), self._residuals, self._opens_block, T("screen_strength", 5.0), sums)
+        return foresight(codes.astype(np.int32), self._residuals, self._opens_block, _SHRINKAGE, sums)

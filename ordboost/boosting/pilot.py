@@ -18,9 +18,7 @@ from ordboost.features.ingredients import Ingredient
 from ordboost.features.statistics import Signal
 from ordboost.features.table import Table
 from ordboost.threads import column_threads, run_all
-from ordboost.tune import T
 
-NOTES = []
 _LEAST_USE = 0.25  # of the mean number of splits on an ingredient
 _DERIVED_CELLS = 80_000_000  # rows x additions of one batch, which bounds their memory on a long table
 
@@ -38,9 +36,6 @@ class Pilot:
             return False
         trial = self.fly(ingredients)
         self.run.stopped_by = trial.stopped_by
-        NOTES.append(
-            f"{type(ingredients[-1]).__name__[0]}{len(ingredients) - len(self.ingredients)}:{trial.best_loss / self.run.best_loss - 1:+.1%}"
-        )
         if trial.stopped_by or not trial.best_loss < self.run.best_loss:
             return False
         self.ingredients, self.run = ingredients, trial
@@ -74,16 +69,15 @@ def scout(
         settings = automatic.pilot_settings(request, task, n_rows, sum(len(own.splits) for own in trial))
         return boost(start_members(task, trial, orders, settings, seed, control.n_threads), settings, control)
 
-    NOTES.clear()
     pilot = Pilot(base, fly(base), fly)
-    if (codes := likely_codes(sample, task.signal)) and pilot.try_instead(
-        sample.with_codes(codes).base_ingredients(task.signal)
-    ):
+    codes = likely_codes(sample, task.signal)
+    if codes and pilot.try_instead(sample.with_codes(codes).base_ingredients(task.signal)):
         table, sample, base = table.with_codes(codes), sample.with_codes(codes), pilot.ingredients
     if pilot.run.losses and pilot.run.best_loss and not pilot.run.out_of_time:
         most = max(2, _DERIVED_CELLS // n_rows)
-        _add_interactions(pilot, Screen(sample, control.n_threads), task.signal, automatic.effort_of(request), most)
-        NOTES.append(f"p{pilot.run.best_trees} r{pilot.run.best_loss / pilot.run.losses[0]:.2f}")
+        _add_interactions(
+            pilot, Screen(sample, control.n_threads), task.signal, automatic.EFFORTS[request.effort], most
+        )
     if rows is None:
         return pilot.ingredients, pilot.run
     added = run_all(
@@ -96,7 +90,7 @@ def scout(
 
 def _add_interactions(pilot: Pilot, screen: Screen, signal: Signal, effort: automatic.Effort, most: int) -> None:
     screen.look_at(pilot.run)
-    pilot.try_out([screen.table.cross(*cross) for cross in screen.crosses(T("n_cross", 8))], most)
+    pilot.try_out([screen.table.cross(*cross) for cross in screen.crosses()], most)
     for _ in range(effort.generations):
         screen.look_at(pilot.run)
         codes = screen.codes()

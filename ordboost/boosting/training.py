@@ -12,7 +12,7 @@ from ordboost.boosting.budget import Budget, pilot_control
 from ordboost.boosting.folds import member_orders
 from ordboost.boosting.loop import Control, Run, boost, start_members
 from ordboost.boosting.member import Member
-from ordboost.boosting.pilot import NOTES, scout
+from ordboost.boosting.pilot import scout
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request, Settings
 from ordboost.features.ingredients import Ingredient
@@ -41,13 +41,13 @@ def train(
 
     `schema` replaces detection. `prime` sets the members' first scores, for trees that add to another model.
     """
-    max_bins, began = automatic.max_bins(request, problem.n_learning, len(names)), time.monotonic()
+    max_bins, began = automatic.max_bins(request, problem.n_learning), time.monotonic()
     kinds, signs = request.column_types, request.monotone_constraints
     table = read_table(sources, names, kinds, signs, max_bins, control.n_threads, schema)
     rng = np.random.default_rng(request.random_state)
-    budget, notes = Budget(problem, request, control, time.monotonic() - began, may_stand_in=prime is None), ""
+    budget = Budget(problem, request, control, time.monotonic() - began, may_stand_in=prime is None)
     try:
-        ingredients, settings, notes = prepare(table, problem, problem.n_learning, request, budget.control, rng)
+        ingredients, settings = prepare(table, problem, problem.n_learning, request, budget.control, rng)
         settings = budget.affordable(settings)
         orders = member_orders(problem, settings.n_members, request.stops_early and len(sources) == 1, rng)
         seed = int(rng.integers(1 << 30))
@@ -61,21 +61,20 @@ def train(
         model = finished_model(table, problem, run)
     except KeyboardInterrupt as interruption:  # too close to the end to lose the trees
         run.stopped_by, model = interruption, finished_model(table, problem, run)
-    model.info["notes"] = notes
     return Fitted(model, run, table)
 
 
 def prepare(
     table: Table, problem: Problem, n_rows: int, request: Request, control: Control, rng: np.random.Generator
-) -> tuple[list[Ingredient], Settings, str]:
+) -> tuple[list[Ingredient], Settings]:
     """Choose the ingredients and settings for `n_rows` learning rows: those of `table`, or those it is a sample of."""
     ingredients, pilot = scout(table, problem, n_rows, request, pilot_control(control), rng)
     settings = automatic.final_settings(request, problem, n_rows, ingredients, pilot)
-    return ingredients, settings, " ".join(NOTES)
+    return ingredients, settings
 
 
 def finished_model(table: Table, problem: Problem, run: Run) -> Model:
-    features, forest, _ = assemble(run)
+    features, forest = assemble(run)
     used = {field for feature in features for field in feature.fields}
     schema = table.schema.without_levels(set(range(len(table.fields))) - used)
     chosen = asdict(replace(run.settings, n_estimators=run.trees_kept)) | {"max_bins": table.max_bins}

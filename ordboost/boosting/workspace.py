@@ -13,7 +13,6 @@ from ordboost.features.order import Order
 from ordboost.kernels import state
 from ordboost.kernels.simd import aligned_zeros
 from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, MODELS, MOMENTS
-from ordboost.tune import T
 
 _PADDING = BLOCK + 64  # rows that vectors may read past the last
 _ORDERED_ROLES = [[1, 1, 0, 0, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1, 0, 0], [0, 0, 0, 0, 0, 0, 1, 1]]
@@ -27,7 +26,7 @@ def padded_outputs(loss: Loss) -> int:
 
 def cell_size(loss: Loss) -> int:
     """Several outputs are projected on two directions."""
-    return 8 if loss.n_outputs == 1 else T("cell", 16)
+    return 8 if loss.n_outputs == 1 else 16
 
 
 def candidates_of(columns: Sequence[Splits], linear_leaves: bool) -> state.Candidates:
@@ -122,7 +121,7 @@ def search_of(candidates: state.Candidates, sample: state.Sample, settings: Sett
         gains=np.zeros(n_groups),
         winners=np.zeros((n_groups, 3), np.int64),
         inside_is_smaller=np.zeros(slots, np.uint8),
-        reg_lambda=max(float(settings.reg_lambda) * T("search_lambda", 1), 1e-3),
+        reg_lambda=max(float(settings.reg_lambda), 1e-3),
         min_gain=float(settings.min_split_gain) or -np.inf,
         boldness=float(settings.boldness),
         jitter=float(settings.jitter),
@@ -144,7 +143,7 @@ def leaves_of(rows: state.Rows, loss: Loss, settings: Settings, saved_model: int
         learning_rate=float(settings.learning_rate),
         reg_lambda=max(float(settings.reg_lambda), 1e-6),
         reg_alpha=float(settings.reg_alpha),
-        slope_lambda=(float(settings.reg_lambda) + T("slope_base", 1.0)) * T("slope_lambda", 0.05),
+        slope_lambda=(float(settings.reg_lambda) + 1.0) * 0.05,
         max_step=loss.max_step,
         saved_model=saved_model,
     )

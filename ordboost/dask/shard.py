@@ -116,7 +116,7 @@ class _Root:
 
     def survey(self, sample: pd.DataFrame) -> tuple[Terms, Schema]:
         self.task = task = self.brief.estimator._prepare(sample, self.brief.y, self.brief.weight)
-        request, max_bins = task.request, automatic.max_bins(task.request, self.n_rows, len(task.names))
+        request, max_bins = task.request, automatic.max_bins(task.request, self.n_rows)
         self.table = read_table(
             task.sources,
             task.names,

@@ -84,7 +84,7 @@ class Bundle:
 
 
 def bundle(members: list[Sparse], n_rows: int) -> list[Bundle]:
-    """Put each number in the first recent bundle that it fits. Neighbours come first: one-hot columns stand together."""
+    """Put each number in the latest bundle that it fits, since one-hot columns stand together."""
     bundles: list[Bundle] = []
     for member in members:
         home = next((other for other in reversed(bundles[-_BUNDLES_TRIED:]) if other.accepts(member)), None)

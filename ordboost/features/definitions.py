@@ -52,7 +52,7 @@ def fields_of(parts: Sequence[Part]) -> tuple[int, ...]:
 
 @dataclass(frozen=True, eq=False)
 class Key:
-    """A level or a combination of levels, as one number: the parts' codes or bins are its digits, first part highest."""
+    """A level or a combination, as one number: the parts' codes or bins are its digits, first part highest."""
 
     parts: tuple[Part, ...]
     radices: tuple[int, ...]  # n_levels + 2 for a code field, n_bins for a number

@@ -18,10 +18,10 @@ from ordboost.features.definitions import (
     fields_of,
 )
 from ordboost.features.order import Order
-from ordboost.kernels.binning import take_bins
 from ordboost.features.statistics import COUNT_BINS, Signal, count_bins, level_measures, word_measures
 from ordboost.frames import Words
 from ordboost.frames.lazy import lazy
+from ordboost.kernels.binning import take_bins
 from ordboost.kernels.statistics import pool_words
 
 

@@ -7,7 +7,6 @@ import numpy as np
 
 from ordboost.features.order import Order
 from ordboost.kernels.statistics import GRID_STEPS, add_targets, ordered_bins
-from ordboost.tune import T
 
 COUNT_BINS = 24
 _NO_BLOCKS = np.zeros(0, np.bool_)
@@ -48,13 +47,11 @@ def _grid(steps: int) -> np.ndarray:
 def level_measures(priors: np.ndarray) -> Measures:
     """One target gets a low and a high prior, whose gap shows how rare a level is. Several get one each."""
     if len(priors) == 1:
-        odds = priors[0] / (1 - priors[0]) * np.exp(T("shifts", [-1.5, 1.5]))
-        table = [
-            (0, prior, strength) for prior, strength in zip(odds / (1 + odds), T("strengths", [1, 1]), strict=True)
-        ]
+        odds = priors[0] / (1 - priors[0]) * np.exp([-1.5, 1.5])
+        table = [(0, prior, 1.0) for prior in odds / (1 + odds)]
     else:
-        table = [(target, prior, T("mstrength", 2)) for target, prior in enumerate(priors)]
-    return Measures(np.array(table, np.float64), np.tile(_grid(T("steps", 30)), (len(table), 1)))
+        table = [(target, prior, 2.0) for target, prior in enumerate(priors)]
+    return Measures(np.array(table, np.float64), np.tile(_grid(30), (len(table), 1)))
 
 
 def word_measures(priors: np.ndarray) -> Measures:

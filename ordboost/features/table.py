@@ -18,7 +18,8 @@ from ordboost.frames.fields import encode
 from ordboost.frames.stored import FileSource
 from ordboost.memory import require_memory
 from ordboost.threads import column_threads, run_all
-from ordboost.tune import T
+
+_MOST_ONE_HOT, _FEWEST_FOR_STATISTICS = 16, 9  # levels; between the two, a code gets both
 
 Compact = Fixed | Sparse | np.ndarray | Words | None  # None for a field that cannot be used
 
@@ -47,10 +48,10 @@ class Table:
             elif isinstance(values, Words):
                 ingredients.append(WordStatistics(index, values, about.n_levels, signal))
             elif isinstance(values, np.ndarray) and not about.tentative:
-                if about.n_levels <= T("one_hot", 16):
+                if about.n_levels <= _MOST_ONE_HOT:
                     present = np.flatnonzero(np.bincount(values[: signal.n_learning]))
                     ingredients.append(Fixed(Level(index), values, one_hot(present, about.n_levels + 2)))
-                if about.n_levels > T("stat_from", 8):
+                if about.n_levels >= _FEWEST_FOR_STATISTICS:
                     ingredients.append(self.statistics((index,), signal))
         for packed in bundle([values for values in self.fields if isinstance(values, Sparse)], self.n_rows):
             alone = packed.members[0]
@@ -171,7 +172,7 @@ def read_table(
     results = run_all(read, range(len(names)), column_threads(n_threads, learning.n_rows) if _is_dense(learning) else 1)
     fields = [values for result in results for values in result[2]]
     for index, values in enumerate(fields):  # fields get their numbers only now
-        if isinstance(values, Fixed | Sparse):
+        if isinstance(values, Fixed | Sparse) and isinstance(values.feature, Binned):
             values.feature = Binned((index,), values.feature.borders)
     constrained = frozenset(index for index, name in enumerate(names) if signs.get(name))
     return Table(Schema.of(results, (schema or learning).named), sources, fields, max_bins, constrained)

@@ -94,8 +94,8 @@ def record_tree(leaves: Leaves, trees: Trees, tree: int, width: int) -> None:
         leaves.slopes[at] *= rate
     for leaf in range(n_leaves):
         for output in range(trees.values.shape[2]):
-            at = np.uint64(leaf * width + output * MODELS + leaves.saved_model)
-            trees.values[tree, leaf, output] = leaves.values[at]
-            trees.slopes[tree, leaf, output] = leaves.slopes[at]
+            saved = np.uint64(leaf * width + output * MODELS + leaves.saved_model)
+            trees.values[tree, leaf, output] = leaves.values[saved]
+            trees.slopes[tree, leaf, output] = leaves.slopes[saved]
         trees.covers[tree, leaf, 0] = leaves.covers[2 * leaf]
         trees.covers[tree, leaf, 1] = leaves.covers[2 * leaf + 1]

@@ -6,7 +6,7 @@ from ordboost.kernels.jit import inlined, kernel
 
 
 @inlined
-def _find(slots: np.ndarray, key: int) -> int:
+def _find(slots: np.ndarray, key: int) -> np.uint64:
     """The slot that holds `key`, or the empty one where it belongs. A slot is (key, row), and -1 marks it empty."""
     mask = np.uint64(len(slots) - 1)
     slot = (np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(32) & mask

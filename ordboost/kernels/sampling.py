@@ -92,4 +92,4 @@ def _pick(chances: np.ndarray, size: int, offset: float, picked: np.ndarray) -> 
         picked[taken] = row
         running += np.uint64(np.int32(chances[row] * np.float32(2**POINT)))
         taken = running >> np.uint64(POINT)
-    return np.int64(taken)
+    return int(np.int64(taken))

@@ -21,7 +21,7 @@ def write_bins(sums: np.ndarray, measures: np.ndarray, grids: np.ndarray, bins: 
     for measure in range(len(measures)):
         target, prior, strength = measures[measure]
         mean = (sums[np.uint64(target + 1)] + prior * strength) / (sums[0] + strength)
-        bins[measure, row] = grids[measure, np.uint64(min(np.int64(mean * GRID_STEPS), GRID_STEPS - 1))]
+        bins[measure, row] = grids[measure][np.uint64(min(int(mean * GRID_STEPS), GRID_STEPS - 1))]
 
 
 @kernel

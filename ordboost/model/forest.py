@@ -13,7 +13,8 @@ class Forest:
     """Level d of a tree sets bit d of a row's leaf where low <= the feature's bin <= high.
 
     The leaf adds `value + slope * z` to the raw score. z is the bin of the tree's slope feature less its origin, or 0
-    for bin 0. Members' trees alternate, and their values are already divided by the number of members.
+    for bin 0. Members' trees alternate, and their values are already divided by the number of members. The last
+    stage may end in a few stumps that only unseen levels reach.
     """
 
     depths: np.ndarray  # int64 (trees)
