@@ -66,7 +66,7 @@ def fit_xgboost(client: Client, frame: dd.DataFrame, n_trees: int) -> Scorer:
     matrix = xgb.DaskQuantileDMatrix(client, frame.drop(columns="y"), frame.y)
     params = {"objective": "binary:logistic", "max_depth": DEPTH, "eta": RATE}
     booster = xgb.train(client, params, matrix, n_trees, coll_cfg=Config(tracker_host_ip="127.0.0.1"))["booster"]
-    return lambda rows, first: booster.inplace_predict(rows, (0, first))
+    return lambda rows, first: booster.inplace_predict(rows, iteration_range=(0, first))
 
 
 def fit_lightgbm(client: Client, frame: dd.DataFrame, n_trees: int) -> Scorer:
