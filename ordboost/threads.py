@@ -8,6 +8,7 @@ from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+_CALLS_A_THREAD = 16
 
 
 @functools.cache
@@ -45,6 +46,11 @@ def run_all(
     items = list(items)
     if abort is None and (n_threads == 1 or len(items) <= 1):
         return [function(item) for item in items]
+    if abort is None and len(items) > 2 * _CALLS_A_THREAD * n_threads:  # handing each item over would cost more
+        size = len(items) // (_CALLS_A_THREAD * n_threads) + 1
+        batches = [items[start : start + size] for start in range(0, len(items), size)]
+        results = run_all(lambda batch: [function(item) for item in batch], batches, n_threads)
+        return [result for batch in results for result in batch]
     futures = []
     try:
         for item in items:

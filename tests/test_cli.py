@@ -100,7 +100,8 @@ def test_warm_start_adds_trees(late):
     run("fit train.parquet -t late -o out.ordboost --warm-start late.ordboost --n-estimators 40")
     model = ordboost.load("out.ordboost")
     assert model.n_estimators_ == 40
-    np.testing.assert_array_equal(model.model_.forest.depths[:30], late.model_.forest.depths)
+    earlier = late.model_.forest.splits
+    np.testing.assert_array_equal(model.model_.forest.splits[: len(earlier)], earlier)
 
 
 @pytest.mark.parametrize(

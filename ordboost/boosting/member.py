@@ -11,7 +11,8 @@ from ordboost.boosting.folds import judged_places
 from ordboost.boosting.grower import Planner, Step, leaf_steps, schedule, split_steps
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Settings
-from ordboost.features.ingredients import Ingredient
+from ordboost.features.bundles import Bundle
+from ordboost.features.ingredients import Fixed, Ingredient
 from ordboost.features.order import Order
 from ordboost.kernels import state
 from ordboost.kernels.derivatives import derive_rows
@@ -88,7 +89,9 @@ class Member(AnyMember):
 
     def filling_jobs(self, release: bool = False) -> list[Job]:
         """Jobs that write the ingredients' columns in this member's order."""
-        bins, targets = self.growth.rows.bins[:, : len(self.order.rows)], self.problem.signal.in_order(self.order)
+        bins, signal = self.growth.rows.bins[:, : len(self.order.rows)], self.problem.signal
+        label_free = all(isinstance(ingredient, Fixed | Bundle) for ingredient in self.ingredients)
+        targets = signal.targets[:0] if label_free else signal.in_order(self.order)
 
         def fill(ingredient: Ingredient, own: slice) -> None:
             ingredient.fill(self.order, targets, bins[own])

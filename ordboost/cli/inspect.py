@@ -43,7 +43,7 @@ def _facts(model: Model) -> dict[str, Any]:
         "targets": info["targets"],
         "classes": None if model.classes is None else model.classes.tolist(),
         "rows": info["n_rows"],
-        "trees": len(model.forest),
+        "trees": model.forest.n_stages * info["chosen"]["n_members"],
         "held_out": info["held_out"],
         "settings": {name: value for name, value in (given | chosen).items() if name not in ("n_jobs", "verbose")},
         "columns": [{"column": own.name, "kind": own.kind, "reason": own.reason} for own in model.schema.columns],

@@ -132,7 +132,7 @@ class _Root:
         rng = np.random.default_rng(request.random_state)
         # The time that a tree takes depends on the rows of the largest shard.
         budget = Budget(replace(problem, n_learning=self.most_rows), request, self.control, 0.0, may_stand_in=False)
-        ingredients, settings = prepare(table, problem, self.n_rows, request, budget.control, rng)[:2]
+        ingredients, settings = prepare(table, problem, self.n_rows, request, budget.control, rng)
         suspects = [] if budget.pilot is None else leading_fields(budget.pilot, len(table.fields))
         recipes = [recipe for ingredient in ingredients for recipe in recipes_of(ingredient)]
         without_rows = replace(table, sources=[], fields=[None] * len(table.fields))

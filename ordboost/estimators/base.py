@@ -239,6 +239,7 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             offset_column=task.roles.get("offset_column"),
             info=to_plain(info),
         )
+        _ = self.model_.evaluator  # laid out now, so that the first prediction is as quick as the rest
 
     def _named_target(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any, Any]:
         """The arguments of `score`, with names of columns replaced by their values."""

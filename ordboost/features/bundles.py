@@ -1,6 +1,6 @@
 """Numbers that are mostly one value, such as one-hot columns, share a byte column wherever their rows do not clash."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -31,8 +31,9 @@ class Sparse:
 
     def at(self, places: np.ndarray) -> "Sparse":
         """The rows that `places` gives a new number, where the others have -1."""
-        rows = places[self.rows]
-        return replace(self, rows=rows[rows >= 0], bins=self.bins[rows >= 0])
+        rows = places.take(self.rows)
+        kept = rows >= 0
+        return Sparse(self.feature, self.splits, self.usual, rows[kept], self.bins[kept])
 
 
 class Bundle:
@@ -46,7 +47,7 @@ class Bundle:
 
     def accepts(self, member: Sparse) -> bool:
         fits = self.n_bins + member.feature.n_bins - 1 <= 256
-        return fits and not self.bins[member.rows[:32]].any() and not self.bins[member.rows].any()
+        return fits and not any(np.count_nonzero(self.bins.take(rows)) for rows in (member.rows[:32], member.rows))
 
     def add(self, member: Sparse) -> None:
         top = member.feature.n_bins - 1

@@ -6,7 +6,7 @@ from ordboost.kernels.evaluator import BATCH, ONE_ROW, sum_trees, sum_vector_tre
 from ordboost.kernels.simd import aligned_zeros
 from ordboost.model.forest import Forest
 
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE = 2048
 
 
 class Evaluator:
