@@ -1,10 +1,13 @@
 """Where to cut a number into bins."""
 
+import mmap
+
 import numpy as np
 
 from ordboost.kernels.binning import MAX_BORDERS, bin_numbers, rounded_down, search_table
 
 SAMPLE_ROWS = 20_000
+_OWN_PAGES = 1 << 19
 _FIRST = np.zeros(1, np.int64)
 
 
@@ -53,8 +56,15 @@ def _cuts(counts: np.ndarray, max_bins: int) -> np.ndarray:
 
 def to_bins(values: np.ndarray, borders: np.ndarray) -> np.ndarray:
     table = search_table(borders)[None]
-    bins = np.empty((1, len(values)), np.uint8)
+    bins = _returnable_bytes(len(values))[None]
     values = np.ascontiguousarray(values).view()
     values.flags.writeable = False  # one compiled version serves writable and read-only input
     bin_numbers(values[None], _FIRST, rounded_down(table) if values.dtype == np.float32 else table, bins)
     return bins[0]
+
+
+def _returnable_bytes(size: int) -> np.ndarray:
+    """A long column gets pages of its own: the allocator would keep them after a fit lets the column go."""
+    if size < _OWN_PAGES:
+        return np.empty(size, np.uint8)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), np.uint8)
