@@ -40,8 +40,8 @@ def max_bins(request: Request, n_rows: int) -> int:
     return request.max_bins or (32 if n_rows < 2000 else 64 if n_rows < 10_000 else 128)
 
 
-def _subsample(n_rows: int) -> float:
-    return float(np.clip(0.6 * np.sqrt(30_000 / n_rows), 0.15, 0.6))
+def _subsample(n_rows: int, least: float = 0.15) -> float:
+    return float(np.clip(0.6 * np.sqrt(30_000 / n_rows), min(least, 1_500_000 / n_rows), 0.6))
 
 
 def _columns_drawn(n_rows: int, n_columns: int) -> int:
@@ -98,11 +98,11 @@ def final_settings(
         ordered=request.boosting == "ordered",
         linear_leaves=not problem.loss.searches_line,
         reg_lambda=float(np.clip(4 * noise, 0.1, 3)),  # nearly pure leaves have tiny hessians
-        subsample=_subsample(n_rows),
+        subsample=_subsample(n_rows) if request.stops_early else _subsample(n_rows, 0.4),  # no later tree can make up
         columns_drawn=_columns_drawn(n_rows, n_columns),
         focused=True,
         boldness=1.0 if deep else 0.5,
-        jitter=0.5,
+        jitter=0.5 if n_members > 1 else 0.0,
         overshoot=1.2,
     )
     names = ("max_depth", "linear_leaves", "reg_lambda", "reg_alpha", "min_split_gain", "subsample")

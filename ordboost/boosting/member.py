@@ -120,6 +120,10 @@ class Member(AnyMember):
         lines = schedule(self.growth, steps, trees)
         return [partial(perform, self.growth, scratch, lines, self._counters) for scratch in self._scratches[:n_jobs]]
 
+    def release(self) -> None:
+        """Let go of the rows, once no more trees will be grown."""
+        vars(self).pop("growth", None)
+
     def abort(self) -> None:
         """Make the running jobs return. The rounds kept so far stay whole."""
         self._counters[STOP] = 1

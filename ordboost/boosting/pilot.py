@@ -20,7 +20,7 @@ from ordboost.features.table import Table
 from ordboost.threads import column_threads, run_all
 
 _LEAST_USE = 0.25  # of the mean number of splits on an ingredient
-_DERIVED_CELLS = 80_000_000  # rows x additions of one batch, which bounds their memory on a long table
+_DERIVED_CELLS = 40_000_000  # rows x additions of one batch, which bounds their memory on a long table
 
 
 @dataclass

@@ -3,15 +3,17 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from typing import cast
 
 import numpy as np
+import pyarrow as pa
 
 from ordboost.boosting import automatic
 from ordboost.boosting.assembly import assemble
 from ordboost.boosting.budget import Budget, pilot_control
 from ordboost.boosting.folds import member_orders
 from ordboost.boosting.loop import Control, Run, boost, start_members
-from ordboost.boosting.member import Member
+from ordboost.boosting.member import AnyMember, Member
 from ordboost.boosting.pilot import scout
 from ordboost.boosting.problem import Problem
 from ordboost.boosting.settings import Request, Settings
@@ -49,12 +51,17 @@ def train(
     try:
         ingredients, settings = prepare(table, problem, problem.n_learning, request, budget.control, rng)
         settings = budget.affordable(settings)
+        _release(budget.pilot.members if budget.pilot else [])
         orders = member_orders(problem, settings.n_members, request.stops_early and len(sources) == 1, rng)
+        if prime is None:
+            table.release_codes()
+        pa.default_memory_pool().release_unused()  # what reading the columns left behind
         seed = int(rng.integers(1 << 30))
         members = start_members(problem, ingredients, orders, settings, seed, control.n_threads, last_use=prime is None)
         if prime is not None:
             prime(table, members)
         run = budget.best_of(boost(members, settings, replace(control, deadline=budget.control.deadline)))
+        _release(members)
     except KeyboardInterrupt as interruption:
         run = budget.stand_in(interruption)
     try:
@@ -62,6 +69,11 @@ def train(
     except KeyboardInterrupt as interruption:  # too close to the end to lose the trees
         run.stopped_by, model = interruption, finished_model(table, problem, run)
     return Fitted(model, run, table)
+
+
+def _release(members: Sequence[AnyMember]) -> None:
+    for member in members:
+        cast(Member, member).release()
 
 
 def prepare(

@@ -27,7 +27,7 @@ from ordboost.frames import open_source, read_numbers
 from ordboost.model.model import Model
 from ordboost.model.predictions import output_names
 
-_LOCAL_ONLY = {"warm_start": False, "intervals": False, "device": "cpu"}  # with the one value that each may have
+_LOCAL_ONLY = {"warm_start": False, "intervals": False}  # with the one value that each may have
 
 
 @dataclass(frozen=True)

@@ -85,14 +85,14 @@ def _centred_targets(problem: Problem, rows: np.ndarray) -> list[np.ndarray]:
 
 def _cells(table: Table, field: int, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Number the rows from 0, alike where the field is alike."""
-    compact = table.fields[field]
-    if isinstance(compact, np.ndarray):
-        return pd.factorize(compact[rows])[0]
-    if isinstance(compact, Words):
-        return _most_telling_words(compact.take(rows), targets)
-    # A number is read again, because the fit's bins are too coarse to show a clean cut.
-    read = table.schema.read_column(table.sources[0].take(rows), table.schema.fields[field].column, [field])
-    _, places, counts = np.unique(dense_numbers(read[field]), return_inverse=True, return_counts=True)
+    # Read again: the fit has let go of its codes, and its bins are too coarse to show a clean cut.
+    about = table.schema.fields[field]
+    values = table.schema.read_column(table.sources[0].take(rows), about.column, [field])[field]
+    if isinstance(values, Words):
+        return _most_telling_words(values, targets)
+    if about.form == "code":
+        return pd.factorize(np.asarray(values))[0]
+    _, places, counts = np.unique(dense_numbers(values), return_inverse=True, return_counts=True)
     size = max(5, len(rows) // 1000)
     starts = np.cumsum(counts) - counts
     return np.where(counts >= size, 2 * starts + 1, starts // size * 2)[places]

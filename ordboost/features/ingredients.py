@@ -100,7 +100,7 @@ class KeyStatistics:
         return self.signal.sums(self.codes, len(self.cells))
 
     def fill(self, order: Order, targets: np.ndarray, out: np.ndarray) -> None:
-        codes = self.codes.take(order.rows).astype(np.int32)
+        codes = self.codes[order.rows].astype(np.int32, copy=False)
         out[: len(self.measures)] = self.signal.ordered(self.measures, codes, len(self.cells), targets, order)
         if self.signal.counted:
             self.fill_counts(order, codes, out[-1])

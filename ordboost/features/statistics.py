@@ -96,7 +96,9 @@ class Signal:
         return codes, cells
 
     def counts(self, codes: np.ndarray, n_levels: int) -> np.ndarray:
-        return np.bincount(codes[: self.n_learning], minlength=n_levels)
+        counts = np.zeros(n_levels, np.int64)
+        np.add.at(counts, codes[: self.n_learning], 1)  # bincount would first widen every code to 64 bits
+        return counts
 
     def sums(self, codes: np.ndarray, n_levels: int, rows: np.ndarray | None = None) -> np.ndarray:
         """Sums by level over all learning rows; `rows` gives each code's row where a row has several."""

@@ -73,6 +73,10 @@ class Table:
 
         return replace(self, sources=[self.sources[0].take(rows)], fields=list(map(taken, self.fields)), _coarse={})
 
+    def release_codes(self) -> None:
+        """Leave the codes to the ingredients that were made of them."""
+        self.fields = [None if isinstance(values, np.ndarray) else values for values in self.fields]
+
     def with_codes(self, codes: set[int]) -> "Table":
         """The table with these doubtful codes taken as certain, and their columns no longer taken as numbers."""
         columns = {self.schema.fields[index].column for index in codes}
