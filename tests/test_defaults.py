@@ -128,3 +128,12 @@ def test_the_model_is_the_same_bit_for_bit_on_any_number_of_threads(n_rows, n_cl
     for model in models[1:]:
         np.testing.assert_array_equal(model.model_.forest.values, models[0].model_.forest.values)
         np.testing.assert_array_equal(model.predict_proba(X), models[0].predict_proba(X))
+
+
+@pytest.mark.parametrize("role", ["time_column", "group_column"])
+def test_too_few_blocks_to_score_a_split_are_refused(role):
+    x = np.random.default_rng(0).normal(size=ROWS)
+    X = pd.DataFrame({"x": x, "batch": np.arange(ROWS) % 3})
+    assert fitted(X, np.sin(2 * x) + noise(), **{role: "batch"})[1] > 0.9
+    with pytest.raises(ValueError, match=f"{role} 'batch' has only 2 distinct"):
+        fitted(X.assign(batch=X.batch % 2), x, **{role: "batch"})

@@ -103,6 +103,13 @@ def test_sampling_favours_large_gradients_and_keeps_the_sums():
     np.testing.assert_allclose(np.mean(totals, axis=0), wanted.sum(axis=0), atol=4)
 
 
+def test_overflowing_gradients_cannot_overfill_the_sample():
+    member = started("squared", subsample=0.1)
+    member.growth.rows.scores[:] = 1e30
+    perform(member, [(SAMPLE, 0)])
+    assert member.growth.sample.sizes.sum() < 0.12 * member.order.n_training
+
+
 @pytest.mark.parametrize(
     ("task", "boldness", "subsample"), [("squared", 0, 1), ("logistic", 0.5, 0.6), ("softmax", 1, 0.6)]
 )

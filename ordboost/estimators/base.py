@@ -34,7 +34,7 @@ from ordboost.frames import (
     read_order,
     read_weights,
 )
-from ordboost.limits import check_targets
+from ordboost.limits import check_blocks, check_targets
 from ordboost.model.model import Model
 from ordboost.threads import thread_count
 
@@ -126,6 +126,9 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             parts = [self._learning_rows(rows)]
         else:
             parts = [with_classes(rows.weighty(), self._earlier.classes, "The target")]
+        role, labels = ("group_column", parts[0].groups) if parts[0].times is None else ("time_column", parts[0].times)
+        if labels is not None:
+            check_blocks(role, roles[role], labels)
         if eval_set is not None:
             table, *rest = inputs.split_eval_set(eval_set, y, sample_weight, source)
             parts.append(self._held_out_rows(open_source(table), *rest, roles=roles, learning=parts[0]))

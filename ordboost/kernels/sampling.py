@@ -34,7 +34,9 @@ def draw_sample(rows: Rows, sample: Sample, scratch: Scratch, chunk: int, seed: 
             gradients, hessians = scratch.projected[0], scratch.projected[1]
         chances = scratch.per_row
         _weigh(gradients[max(sample.first_model, 1) :], size, cell // 8, sample.rate, chances)
-        for row in scratch.places[: _pick(chances, size, uniform(seed, start), scratch.places)]:
+        n_picked = _pick(chances, size, uniform(seed, start), scratch.places)
+        # Gradients that overflow give every row a chance of 1, and the sample has no room for that.
+        for row in scratch.places[: min(n_picked, int(sample.rate * size) + 2)]:
             sample.rows[place] = start + row
             sample.slots[place] = 0
             scale = roles * (np.float32(1) / chances[row])
