@@ -1,6 +1,7 @@
 """Each kernel against its naive twin. `test_processors` runs this file again on narrower vector units."""
 
 import naive
+import numba
 import numpy as np
 import pytest
 from growing import bins_of, frame_and_score, grow, member_for, perform, segments_of
@@ -11,7 +12,7 @@ from ordboost.boosting.problem import Problem
 from ordboost.features.bins import find_borders, to_bins
 from ordboost.features.definitions import Key, Statistic
 from ordboost.features.statistics import level_measures
-from ordboost.kernels import state
+from ordboost.kernels import simd, state
 from ordboost.kernels.statistics import foresight, pool_words
 from ordboost.kernels.steps import SAMPLE
 from ordboost.model.binner import Binner
@@ -226,3 +227,16 @@ def test_evaluator(n_outputs):
     forest = Forest(depths, depths, depths % 3 - 1, depths * 20, splits, values, slopes / 100, unused, unused)
     found = Evaluator(forest, np.arange(7)).sum(bins, 601)
     np.testing.assert_allclose(found, naive.forest_sum(forest, bins)[:601], atol=1e-4)
+
+
+def test_vector_loads_and_stores_obey_bounds_checking():
+    @numba.njit(boundscheck=True)
+    def copy(values, source, target):
+        simd.store(values, target, simd.load(values, source, 4))
+
+    values = np.arange(8, dtype=np.float32)
+    copy(values, 4, 0)
+    assert values.tolist() == [4, 5, 6, 7] * 2
+    for source, target in ((5, 0), (-1, 0), (0, 5)):
+        with pytest.raises(IndexError):
+            copy(values, source, target)

@@ -20,7 +20,7 @@ from ordboost.features.table import Table
 from ordboost.threads import column_threads, run_all
 
 _LEAST_USE = 0.25  # of the mean number of splits on an ingredient
-_DERIVED_CELLS = 40_000_000  # rows x additions of one batch, which bounds their memory on a long table
+_DERIVED_CELLS = 32_000_000  # rows x additions of one batch, which bounds their memory on a long table
 
 
 @dataclass
@@ -74,7 +74,7 @@ def scout(
     if codes and pilot.try_instead(sample.with_codes(codes).base_ingredients(task.signal)):
         table, sample, base = table.with_codes(codes), sample.with_codes(codes), pilot.ingredients
     if pilot.run.losses and pilot.run.best_loss and not pilot.run.out_of_time:
-        most = max(2, _DERIVED_CELLS // n_rows)
+        most = max(1, _DERIVED_CELLS // n_rows)
         _add_interactions(
             pilot, Screen(sample, control.n_threads), task.signal, automatic.EFFORTS[request.effort], most
         )
