@@ -16,14 +16,14 @@ from ordboost.kernels.cache import KernelCache
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def fingerprint(folder: Path) -> str:
+def _fingerprint() -> str:
     digest = hashlib.sha256(b"checked" if numba.config.BOUNDSCHECK else b"")
-    for path in sorted(folder.glob("*.py")):
+    for path in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 
 
-_FINGERPRINT = fingerprint(Path(__file__).parent)
+_FINGERPRINT = _fingerprint()
 
 
 class _Notice(event.Listener):

@@ -17,7 +17,7 @@ def _catch_up(codes: np.ndarray, targets: np.ndarray, start: int, stop: int, sum
 
 
 @inlined
-def write_bins(sums: np.ndarray, measures: np.ndarray, grids: np.ndarray, bins: np.ndarray, row: int) -> None:
+def _write_bins(sums: np.ndarray, measures: np.ndarray, grids: np.ndarray, bins: np.ndarray, row: int) -> None:
     for measure in range(len(measures)):
         target, prior, strength = measures[measure]
         mean = (sums[np.uint64(target + 1)] + prior * strength) / (sums[0] + strength)
@@ -44,7 +44,7 @@ def ordered_bins(
     for row in range(len(codes)):
         if row >= n_learning or opens_block[row]:
             added = _catch_up(codes, targets, added, min(row, n_learning), sums)
-        write_bins(sums[np.uint32(codes[row])], measures, grids, bins, row)
+        _write_bins(sums[np.uint32(codes[row])], measures, grids, bins, row)
 
 
 @kernel
