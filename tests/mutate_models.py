@@ -25,7 +25,7 @@ from ordboost.cli.inspect import echo_summary
 from ordboost.explain.contributions import contribution_columns
 from ordboost.frames import open_source
 from ordboost.model.body import join_body, split_body
-from ordboost.model.file import from_bytes, seal, to_bytes, unseal
+from ordboost.model.file import from_bytes, seal, to_bytes, unseal, version_of
 from ordboost.model.onnx.conversion import convert
 from ordboost.model.predictions import decide, intervals, prediction_columns
 
@@ -94,7 +94,7 @@ def mutated(data, rng):
         cut = pick(rng, [28, len(data) - 32])
         unsealed = scrambled(data[:cut], rng) + data[cut:-32]
         return unsealed + hashlib.sha256(unsealed).digest()
-    return seal(scrambled(unseal(data), rng) if how == 1 else changed_body(unseal(data), rng))
+    return seal(scrambled(unseal(data), rng) if how == 1 else changed_body(unseal(data), rng), version_of(data))
 
 
 def use(model, rows):

@@ -178,7 +178,7 @@ class Schema:
         return pack_schema(self.columns, self.fields, self.named)
 
     @classmethod
-    def from_state(cls, state: Any, arrays: Mapping[str, np.ndarray]) -> Schema:
+    def from_state(cls, state: Any, arrays: Mapping[str, np.ndarray], version: int = 2) -> Schema:
         """Rebuild a schema from untrusted input, raising ValueError if anything in it is amiss."""
         return cls(*unpack_schema(state, arrays))
 

@@ -19,7 +19,7 @@ from ordboost.model.packing import pack_model
 from ordboost.model.unpacking import unpack_model
 
 MAGIC = b"ORDBOOST"
-VERSION = 1
+VERSION = 2
 _HEADER = struct.Struct("<8sIQQ")  # magic, version, the body's size as stored and when unpacked
 _CHECKSUM_BYTES = 32
 
@@ -46,7 +46,7 @@ def to_bytes(model: Model) -> bytes:
 
 
 def from_bytes(data: bytes) -> Model:
-    return unpack_model(unseal(data))
+    return unpack_model(unseal(data), version_of(data))
 
 
 def pickled(model: Model) -> tuple[Any, ...]:
@@ -62,10 +62,14 @@ def pickled(model: Model) -> tuple[Any, ...]:
         )
 
 
-def seal(body: bytes) -> bytes:
+def version_of(data: bytes) -> int:
+    return _HEADER.unpack_from(data)[1]
+
+
+def seal(body: bytes, version: int = VERSION) -> bytes:
     check_unpacked_size(len(body))
     stored = pa.Codec("zstd", compression_level=6).compress(body, asbytes=True)
-    data = _HEADER.pack(MAGIC, VERSION, len(stored), len(body)) + stored
+    data = _HEADER.pack(MAGIC, version, len(stored), len(body)) + stored
     return data + hashlib.sha256(data).digest()
 
 

@@ -19,10 +19,10 @@ Arrays = Mapping[str, np.ndarray]
 _ENTRIES = {"schema", "link", "classes", "offset_column", "info"}
 
 
-def unpack_model(body: bytes | memoryview, is_spread: bool = False) -> Model:
+def unpack_model(body: bytes | memoryview, version: int, is_spread: bool = False) -> Model:
     document, arrays = split_body(body)
     require(isinstance(document, dict) and document.keys() == _ENTRIES, "its description has the wrong entries")
-    schema = Schema.from_state(document["schema"], arrays)
+    schema = Schema.from_state(document["schema"], arrays, version)
     has_spread = len(arrays["spread"]) > 0
     require(not (is_spread and has_spread), "its spread has a spread")
     model = Model(
@@ -34,7 +34,7 @@ def unpack_model(body: bytes | memoryview, is_spread: bool = False) -> Model:
         classes=None if document["classes"] is None else unpack_labels(document["classes"]),
         offset_column=document["offset_column"],
         info=document["info"],
-        spread=unpack_model(arrays["spread"].data, is_spread=True) if has_spread else None,
+        spread=unpack_model(arrays["spread"].data, version, is_spread=True) if has_spread else None,
         conformal_scores=arrays["conformal_scores"] if has_spread else None,
     )
     check_model(model)
