@@ -11,9 +11,12 @@ from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
+from ordboost.dataset import Rows
+from ordboost.dataset.arguments import names_in
+from ordboost.dataset.rows import weighted
 from ordboost.estimators.base import OrdBoost
-from ordboost.estimators.inputs import Rows, names_in
 from ordboost.estimators.parameters import ALLOWED
+from ordboost.estimators.requests import rows_and_loss
 from ordboost.frames import open_source
 from ordboost.metrics import find_metrics
 from ordboost.model.predictions import decide
@@ -59,22 +62,21 @@ def cross_validate(
     if not ALLOWED["eval_metric"].accepts(metrics):
         raise ValueError(f"metrics must be {ALLOWED['eval_metric'].words}; got {metrics!r}.")
     estimator, source = clone(estimator), open_source(X)
-    estimator._check_parameters()
-    rows = estimator._read_rows(source, y, sample_weight, estimator._inputs(source, y, sample_weight)[1])
-    estimator._learning_rows(rows)  # refuses what no fold could learn from
-    measured = find_metrics(metrics or estimator.eval_metric, estimator._problem([rows]), rows.classes)
+    rows, loss = rows_and_loss(estimator, source, y, sample_weight)
+    measured = find_metrics(metrics or estimator.eval_metric, loss, rows.classes)
+    [targets] = weighted([rows.targets])
     scheme, splits = _splits(cv, rows, estimator.random_state)
     folds, responses, scores, estimators = np.full(len(rows), -1), None, [], []
     for fold, (training, test) in enumerate(splits):
         part = rows.take(training)
         target = y if names_in(y, source) else part.given_targets()
-        weights = sample_weight if isinstance(sample_weight, str) else part.weights
+        weights = sample_weight if isinstance(sample_weight, str) else part.targets.weights
         estimators.append(clone(estimator).fit(part.source, target, weights))
         own = _responses(estimators[-1], rows.take(test))
         if responses is None:
             responses = np.full((len(rows), own.shape[1]), np.nan)
         responses[test], folds[test] = own, fold
-        scores.append({metric.name: metric.measure(test, own) for metric in measured})
+        scores.append({metric.name: metric.measure(targets[test], own) for metric in measured})
     if responses is None:
         raise ValueError("cv gave no folds.")
     curves = pd.concat([pd.DataFrame(own.evals_result_).assign(fold=fold) for fold, own in enumerate(estimators)])
@@ -94,27 +96,27 @@ def _responses(fitted: Any, test: Rows) -> np.ndarray:
 
 
 def _splits(cv: Any, rows: Rows, random_state: Any) -> tuple[str, Iterable[Split]]:
-    places, is_stratified = np.arange(len(rows)), rows.classes is not None and rows.targets.shape[1] == 1
-    labels = rows.targets[:, 0]
+    places, is_stratified = np.arange(len(rows)), rows.classes is not None and len(rows.target_names) == 1
+    labels, times, groups = rows.targets.values[:, 0], rows.targets.times, rows.targets.groups
     if isinstance(cv, str) or not (isinstance(cv, int | np.integer | Iterable) or hasattr(cv, "split")):
         raise TypeError(f"cv must be a number of folds, a splitter or (train, test) pairs, got {cv!r}.")
     if not isinstance(cv, int | np.integer):
-        pairs = cv.split(places[:, None], labels, rows.groups) if hasattr(cv, "split") else cv
+        pairs = cv.split(places[:, None], labels, groups) if hasattr(cv, "split") else cv
         return "as given", [(places[training], places[test]) for training, test in pairs]
     if cv < 2:
         raise ValueError(f"cv must be 2 folds or more, got {cv}.")
-    if rows.times is not None:
-        return "by time", _by_time(rows.times, rows.groups, int(cv))
+    if times is not None:
+        return "by time", _by_time(times, groups, int(cv))
     seed = check_random_state(random_state % 2**32 if isinstance(random_state, int) else random_state)
     scheme, splitter = {
         (False, False): ("shuffled", KFold),
         (False, True): ("stratified", StratifiedKFold),
         (True, False): ("grouped", GroupKFold),
         (True, True): ("grouped and stratified", StratifiedGroupKFold),
-    }[rows.groups is not None, is_stratified]
+    }[groups is not None, is_stratified]
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The least populated class")
-        return scheme, list(splitter(cv, shuffle=True, random_state=seed).split(places, labels, rows.groups))
+        return scheme, list(splitter(cv, shuffle=True, random_state=seed).split(places, labels, groups))
 
 
 def _by_time(times: np.ndarray, groups: np.ndarray | None, n_folds: int) -> list[Split]:

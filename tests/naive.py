@@ -30,14 +30,14 @@ def leaves(bins, splits):
     return found
 
 
-def split_score(cells, leaf_of_row, reg_lambda, boldness):
+def split_score(cells, leaf_of_row, reg_lambda, gain_share):
     """`cells` is (rows, pairs, [body gradient, body hessian, tail gradient, tail hessian])."""
     product = norm = 0.0
     for leaf in np.unique(leaf_of_row):
         for body_g, body_h, tail_g, tail_h in cells[leaf_of_row == leaf].sum(axis=0, dtype=np.float64):
             value = body_g / (body_h + reg_lambda)
             product, norm = product + value * tail_g, norm + value**2 * tail_h
-    return 0.5 * product * abs(product) / ((1 - boldness) * norm + boldness * abs(product))
+    return 0.5 * product * abs(product) / ((1 - gain_share) * norm + gain_share * abs(product))
 
 
 def leaf_step(gradients, hessians, z, reg_lambda, ridge):
@@ -88,7 +88,7 @@ def ordered_bins(codes, targets, opens_block, n_learning, measures):
     return bins
 
 
-def foresight(codes, residuals, opens_block, strength):
+def residual_z_score(codes, residuals, opens_block, strength):
     products = []
     for row in range(len(codes)):
         sums = residuals[earlier_rows(codes, opens_block, row, len(codes))].sum(axis=0, dtype=np.float64)

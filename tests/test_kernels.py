@@ -13,7 +13,7 @@ from ordboost.features.bins import find_borders, to_bins
 from ordboost.features.definitions import Key, Statistic
 from ordboost.features.statistics import level_measures
 from ordboost.kernels import simd, state
-from ordboost.kernels.statistics import foresight, pool_words
+from ordboost.kernels.statistics import residual_z_score, pool_words
 from ordboost.kernels.steps import SAMPLE
 from ordboost.model.binner import Binner
 from ordboost.model.evaluator import Evaluator
@@ -112,17 +112,17 @@ def test_overflowing_gradients_cannot_overfill_the_sample():
 
 
 @pytest.mark.parametrize(
-    ("task", "boldness", "subsample"), [("squared", 0, 1), ("logistic", 0.5, 0.6), ("softmax", 1, 0.6)]
+    ("task", "gain_share", "subsample"), [("squared", 0, 1), ("logistic", 0.5, 0.6), ("softmax", 1, 0.6)]
 )
-def test_each_level_takes_the_best_split_of_a_brute_force_search(task, boldness, subsample):
-    member = started(task, boldness=boldness, subsample=subsample, columns_drawn=13)
+def test_each_level_takes_the_best_split_of_a_brute_force_search(task, gain_share, subsample):
+    member = started(task, gain_share=gain_share, subsample=subsample, columns_drawn=13)
     perform(member, split_steps(3))
     (rows, cells), candidates, splits = drawn(member), member.growth.candidates, splits_of(member)
     bins, columns = bins_of(member)[:, rows], member.growth.trees.columns[0]
     offered = [(c, candidates.low[i], candidates.high[i]) for c in columns for i in range(*candidates.first[c : c + 2])]
 
     def score(tree):
-        return naive.split_score(cells, naive.leaves(bins, tree), member.settings.reg_lambda, boldness)
+        return naive.split_score(cells, naive.leaves(bins, tree), member.settings.reg_lambda, gain_share)
 
     assert len(splits) == 3
     for level in range(3):
@@ -184,15 +184,15 @@ def test_binning(dtype, max_bins):
 
 
 @pytest.mark.parametrize("n_targets", [1, 3])
-def test_ordered_statistics_and_foresight(n_targets):
+def test_ordered_statistics_and_residual_z_score(n_targets):
     rng = np.random.default_rng(0)
     codes, opens_block = rng.integers(9, size=200, dtype=np.int32), np.append(True, rng.random(199) < 0.4)
     targets = np.column_stack([np.ones(200), rng.random((200, n_targets))]).astype(np.float32)
     measures = level_measures(np.full(n_targets, 0.4))
     found = measures.ordered(codes, targets, opens_block, 150, np.zeros((9, 1 + n_targets)))
     np.testing.assert_array_equal(found, naive.ordered_bins(codes, targets, opens_block, 150, measures))
-    evidence = foresight(codes, targets, opens_block, 5.0, np.zeros((9, 1 + n_targets)))
-    assert evidence == pytest.approx(naive.foresight(codes, targets, opens_block, 5.0))
+    evidence = residual_z_score(codes, targets, opens_block, 5.0, np.zeros((9, 1 + n_targets)))
+    assert evidence == pytest.approx(naive.residual_z_score(codes, targets, opens_block, 5.0))
 
 
 def test_word_pooling():

@@ -1,84 +1,99 @@
-"""From the members' trees to a forest, and the features that it uses."""
+"""From a run's trees to a model."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
 
 import numpy as np
 
 from ordboost.boosting.loop import Run
 from ordboost.boosting.unseen import with_neutral_unseen
 from ordboost.features.definitions import Feature, Level
-from ordboost.features.ingredients import Ingredient
+from ordboost.features.specs import BundleSpec, ColumnSpec, FeatureSpec, Question, columns_of, fields_asked
+from ordboost.kernels import state
 from ordboost.model.forest import Forest
+from ordboost.model.model import Model
+from ordboost.model.record import MemberRecord
 
 
-def stacked(run: Run, name: str) -> np.ndarray:
-    """One array of `kernels.state.Trees` for all the trees kept, the members taking turns."""
-    each = [
-        np.concatenate([getattr(trees, name) for trees in (member.planner.plan(0), *member.rounds)])[: run.trees_kept]
-        for member in run.members
-    ]
-    return np.stack(each, axis=1).reshape(-1, *each[0].shape[1:])
+def assemble(run: Run) -> Model:
+    plan, features = run.plan, dict[Feature, int]()
+    total = sum(member.weight for member in plan.members)
+    forest = Forest.interleave([_forest(run, index, features, total) for index in range(len(plan.members))])
+    seen = {
+        features[spec.feature]: (int(spec.splits[0].low.min()), int(spec.splits[0].low.max()))
+        for spec in plan.features
+        if isinstance(spec, ColumnSpec) and isinstance(spec.feature, Level) and spec.feature in features
+    }
+    members = [MemberRecord(member.weight / total, asdict(member.settings)) for member in plan.members]
+    forest, objective = with_neutral_unseen(forest, seen), plan.objective
+    model = Model(plan.schema, tuple(features), forest, objective.units.bias, objective.loss.link, members=members)
+    return model.without_unread_levels()
 
 
-def column_owners(ingredients: Sequence[Ingredient]) -> list[tuple[Ingredient, int]]:
-    return [(ingredient, index) for ingredient in ingredients for index in range(len(ingredient.splits))]
+def _kept(run: Run, member: int, name: str) -> np.ndarray:
+    """One array of `kernels.state.Trees`, for all of a member's trees that are kept."""
+    return np.concatenate([getattr(trees[member], name) for trees in run.rounds])[: run.trees_kept]
 
 
-def assemble(run: Run) -> tuple[tuple[Feature, ...], Forest]:
-    member = run.members[0]
-    candidates, owners = member.planner.candidates, column_owners(member.ingredients)
-    depths, slope_columns = stacked(run, "depths"), stacked(run, "slope_columns")
-    levels = np.arange(run.settings.max_depth) < depths[:, None]
-    leaves = np.arange(1 << run.settings.max_depth) < 1 << depths[:, None]
-    chosen = stacked(run, "splits")[levels]
-    _, first_uses, which = np.unique(chosen[:, 1], return_index=True, return_inverse=True)
-    features: dict[Feature, int] = {}
-    feature_of_column = np.full(len(owners) + 1, -1)
-    questions, seen = [], {}
-    for column, candidate, _ in chosen[first_uses].tolist():
-        ingredient, index = owners[column]
-        feature, low, high = ingredient.question(index, int(candidates.low[candidate]), int(candidates.high[candidate]))
+def _levels(run: Run, member: int) -> np.ndarray:
+    return np.arange(run.plan.members[member].settings.max_depth) < _kept(run, member, "depths")[:, None]
+
+
+def _asked(candidates: state.Candidates, chosen: np.ndarray) -> Iterator[tuple[int, int, int]]:
+    """Each candidate's column, and its lowest and highest bin."""
+    columns = candidates.first.searchsorted(chosen, "right") - 1
+    return zip(columns.tolist(), candidates.low[chosen].tolist(), candidates.high[chosen].tolist(), strict=True)
+
+
+def _question(run: Run, spec: FeatureSpec, place: int, low: int, high: int) -> Question:
+    if isinstance(spec, BundleSpec):
+        return spec.questions[low, high]
+    return spec.feature if isinstance(spec, ColumnSpec) else run.statistics[spec][place], low, high
+
+
+def _forest(run: Run, index: int, features: dict[Feature, int], total_weight: float) -> Forest:
+    """One member's trees. The features that they read are numbered in `features`."""
+    member, depths = run.plan.members[index], _kept(run, index, "depths")
+    columns, slope_columns = columns_of(member.features), _kept(run, index, "slope_columns")
+    chosen, which = np.unique(_kept(run, index, "splits")[_levels(run, index)][:, 1], return_inverse=True)
+    questions, feature_of_column = [], np.full(len(columns) + 1, -1)
+    for column, *bins in _asked(member.candidates, chosen):
+        feature, low, high = _question(run, *columns[column], *bins)
         feature_of_column[column] = features.setdefault(feature, len(features))
         questions.append((features[feature], low, high))
-        if isinstance(feature, Level):
-            offered = ingredient.splits[index].low
-            seen[features[feature]] = (int(offered.min()), int(offered.max()))
-    scale = (member.problem.units.scale / len(run.members)).astype(np.float32)
-    covers, moments = stacked(run, "covers")[leaves].T
-    forest = Forest(
+    leaves = np.arange(1 << member.settings.max_depth) < 1 << depths[:, None]
+    scale = (run.plan.objective.units.scale * member.weight / total_weight).astype(np.float32)
+    covers, moments = _kept(run, index, "covers")[leaves].T
+    return Forest(
         depths=depths,
-        stages=np.arange(len(depths)) // len(run.members),
+        stages=np.arange(len(depths)),
         slope_features=feature_of_column[slope_columns],
-        slope_origins=np.append(candidates.n_bins // 2, 0)[slope_columns],
+        slope_origins=np.append(member.candidates.n_bins // 2, 0)[slope_columns],
         splits=np.array(questions, np.int64).reshape(-1, 3)[which],
-        values=stacked(run, "values")[leaves] * scale,
-        slopes=stacked(run, "slopes")[leaves] * scale,
-        covers=covers.copy(),
+        values=_kept(run, index, "values")[leaves] * scale,
+        slopes=_kept(run, index, "slopes")[leaves] * scale,
+        covers=covers,
         centres=moments / np.maximum(covers, np.float32(1e-30)),
     )
-    return tuple(features), with_neutral_unseen(forest, seen)
 
 
-def field_gains(run: Run, n_fields: int) -> np.ndarray:
+def field_gains(run: Run) -> np.ndarray:
     """The gain of the splits on each field. A derived feature's gain is shared evenly among its fields."""
-    candidates, owners = run.members[0].planner.candidates, column_owners(run.members[0].ingredients)
-    chosen, gains = stacked(run, "splits").reshape(-1, 3), np.maximum(stacked(run, "gains").ravel(), 0)
-    by_candidate = np.bincount(chosen[:, 1], gains)
-    used = np.flatnonzero(by_candidate)
-    totals = np.zeros(n_fields)
-    for candidate, column in zip(
-        used.tolist(), (candidates.first.searchsorted(used, "right") - 1).tolist(), strict=True
-    ):
-        fields = owners[column][0].fields_asked(int(candidates.low[candidate]), int(candidates.high[candidate]))
-        for field in fields:
-            totals[field] += by_candidate[candidate] / len(fields)
+    totals = np.zeros(len(run.plan.schema.fields))
+    for index, member in enumerate(run.plan.members):
+        gains = np.bincount(_kept(run, index, "splits")[..., 1].ravel(), _kept(run, index, "gains").ravel().clip(0))
+        columns, used = columns_of(member.features), np.flatnonzero(gains)
+        for gain, (column, low, high) in zip(gains[used].tolist(), _asked(member.candidates, used), strict=True):
+            for field in (fields := fields_asked(columns[column][0], low, high)):
+                totals[field] += gain / len(fields)
     return totals
 
 
-def ingredient_uses(run: Run) -> np.ndarray:
-    """How many splits each ingredient got."""
-    sizes = [len(ingredient.splits) for ingredient in run.members[0].ingredients]
-    levels = np.arange(run.settings.max_depth) < stacked(run, "depths")[:, None]
-    return np.bincount(
-        np.repeat(np.arange(len(sizes)), sizes)[stacked(run, "splits")[levels][:, 0]], minlength=len(sizes)
-    )
+def split_counts(run: Run) -> Counter[FeatureSpec]:
+    counts: Counter[FeatureSpec] = Counter()
+    for index, member in enumerate(run.plan.members):
+        used = np.bincount(_kept(run, index, "splits")[_levels(run, index)][:, 0], minlength=member.n_columns)
+        for (spec, _), count in zip(columns_of(member.features), used.tolist(), strict=True):
+            counts[spec] += count
+    return counts

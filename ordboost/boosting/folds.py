@@ -1,74 +1,115 @@
-"""Each member's order of the rows, and the rows that it holds out."""
+"""Each member's order of the rows, the rows that it holds out, and those that it is scored on.
+
+One rule serves a whole table and a worker's shard of one: only the sizes of blocks are added up over the workers.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from ordboost.boosting.problem import Problem
+from ordboost.boosting.plan import Blocks, FitPlan, Validation
+from ordboost.dataset import Targets
 from ordboost.features.order import Order
 
 BODY_SHARES = (0.45, 0.72)  # of the training rows
 
 
-def fold_count(n_rows: int, n_members: int) -> int:
-    """A member holds out one fold: a fifth of a small table, and less of a large one."""
-    return max(n_members, 5, min(n_rows // 10_000, 10), n_rows // 100_000)
+class Fold(NamedTuple):
+    order: Order
+    scored: np.ndarray | slice  # places among the order's validation rows
+
+    @property
+    def scored_rows(self) -> np.ndarray:
+        return self.order.rows[self.order.n_training :][self.scored]
 
 
-def member_orders(problem: Problem, n_members: int, hold_out: bool, rng: np.random.Generator) -> list[Order]:
-    """Order the learning rows. With `hold_out` a fold comes last; otherwise any eval_set does."""
-    rows = np.arange(problem.n_learning, dtype=np.int32)
-    n_folds = fold_count(len(rows), n_members)
-    dealt = _shuffled(problem, rows, rng)
-    dealt_opens = _opens_block(problem, dealt)
-    orders = []
-    for member in range(n_members):
-        if problem.times is not None:  # the latest rows
-            start, stop = _cut(dealt_opens, 1 - 1 / n_folds), len(rows)
+class _Sorted(NamedTuple):
+    rows: np.ndarray
+    blocks: np.ndarray | None  # each row's, ascending; None where every row is one
+
+    def part(self, *pieces: slice) -> "_Sorted":
+        rows, blocks = (None if own is None else np.concatenate([own[piece] for piece in pieces]) for own in self)
+        return _Sorted(np.asarray(rows), blocks)
+
+    def opens_block(self) -> np.ndarray:
+        return np.ones(len(self.rows), np.bool_) if self.blocks is None else np.diff(self.blocks, prepend=-1) != 0
+
+
+@dataclass(frozen=True)
+class Splitter:
+    """The first `n_learning` rows are ordered. Any others are an eval_set's, and come last."""
+
+    targets: Targets
+    n_learning: int
+    rng: np.random.Generator
+    shared_rng: np.random.Generator  # orders groups, and gives the same numbers on every worker
+    total: Callable[[np.ndarray], np.ndarray] = lambda counts: counts  # over the workers
+    lots: np.ndarray | None = None  # random groups, which stand in for single rows on a cluster
+    span_shares: Sequence[float] = ()
+
+    def folds(self, plan: FitPlan) -> list[Fold]:
+        rows, validation = np.arange(self.n_learning, dtype=np.int32), plan.validation
+        n_evaluated = len(self.targets) - len(rows) if validation.hold_out == "eval_set" else 0
+        evaluated = _Sorted(np.arange(len(rows), len(rows) + n_evaluated, dtype=np.int32), None)
+        by = plan.members[0].order_by if validation.hold_out in ("eval_set", "nothing") else validation.hold_out
+        dealt, folds = self._sorted(rows, by), list[Fold]()
+        for member in plan.members:
+            start, stop = self._held_out(dealt, validation, member.fold)
+            training = dealt.part(slice(start), slice(stop, None))
+            if folds or member.order_by != by:
+                training = self._sorted(training.rows, member.order_by)
+            parts = (training, dealt.part(slice(start, stop)), evaluated)
+            cuts = self._cuts(training, (*BODY_SHARES, 1, *self.span_shares))
+            opens_block = np.concatenate([part.opens_block() for part in parts])
+            order = Order(np.concatenate([part.rows for part in parts]), opens_block, cuts[:3], cuts[3:])
+            folds.append(Fold(order, self._new_groups(order) if validation.scored == "new groups" else slice(None)))
+        return folds
+
+    def _held_out(self, dealt: _Sorted, validation: Validation, fold: int) -> tuple[int, ...]:
+        if validation.hold_out in ("eval_set", "nothing"):
+            return 0, 0
+        shares = [edge / validation.n_folds for edge in (fold, fold + 1)]
+        start, stop = self._cuts(dealt, [1 - shares[1], 1 - shares[0]] if validation.hold_out == "time" else shares)
+        return (start, stop) if self.total(np.array([len(dealt.rows) - stop + start])).any() else (0, 0)
+
+    def _sorted(self, rows: np.ndarray, by: Blocks) -> _Sorted:
+        rows, blocks = self.rng.permutation(rows), None
+        if (groups := self.lots if by == "rows" else self.targets.groups) is not None:
+            blocks = self.shared_rng.permutation(len(self.total(np.bincount(groups[rows]))))[groups[rows]]
+            rows, blocks = _by_block(rows, blocks)
+        if by == "time":  # within a timestamp, a group's rows still stand together
+            assert self.targets.times is not None
+            rows, blocks = _by_block(rows, self.targets.times[rows])
+        return _Sorted(rows, blocks)
+
+    def _cuts(self, rows: _Sorted, shares: Sequence[float]) -> tuple[int, ...]:
+        """The edge of a block that is nearest to each share of the rows, and is not an end unless it must be."""
+        n_rows = len(rows.rows)
+        if rows.blocks is None:
+            inner = [max(1, min(round(share * n_rows), n_rows - 1)) for share in shares]
         else:
-            start, stop = (_cut(dealt_opens, fold / n_folds) for fold in (member, member + 1))
-        if not hold_out or stop - start == len(rows):
-            start = stop = 0
-        training = np.concatenate([dealt[:start], dealt[stop:]])
-        if member:
-            training = _shuffled(problem, training, rng)
-        evaluated = np.arange(0 if hold_out else problem.n_learning, 0 if hold_out else len(problem), dtype=rows.dtype)
-        parts = (training, dealt[start:stop], evaluated)
-        opens = [_opens_block(problem, part, by_time=part is not evaluated) for part in parts]
-        first, second = (_cut(opens[0], share) for share in BODY_SHARES)
-        orders.append(Order(np.concatenate(parts), np.concatenate(opens), (first, second, len(training))))
-    return orders
+            sizes = self.total(np.bincount(rows.blocks))
+            later = np.flatnonzero(sizes)[1:]
+            edges, wanted = (np.cumsum(sizes) - sizes)[later], np.round(np.multiply(shares, sizes.sum()))
+            nearest = [later[np.abs(edges - own).argmin()] if len(later) else len(sizes) for own in wanted]
+            inner = rows.blocks.searchsorted(nearest).tolist()
+        return tuple(int(share) * n_rows if share in (0, 1) else cut for share, cut in zip(shares, inner, strict=True))
+
+    def _new_groups(self, order: Order) -> np.ndarray | slice:
+        """The validation rows of groups that training has not met; or all, if it has met them all."""
+        assert self.targets.groups is not None
+        training, held_out = np.split(self.targets.groups[order.rows], [order.n_training])
+        new = np.flatnonzero(self.total(np.bincount(training, minlength=held_out.max(initial=0) + 1))[held_out] == 0)
+        return new if self.total(np.array([len(new)])).any() else slice(None)
 
 
-def judged_places(problem: Problem, order: Order) -> np.ndarray | slice:
-    """The validation rows that count. Cut by time, those of groups that training has met do not, unless all are."""
-    if problem.times is None or problem.groups is None or len(problem) > problem.n_learning:
-        return slice(None)
-    new = ~np.isin(problem.groups[order.validation_rows], problem.groups[order.rows[: order.n_training]])
-    return np.flatnonzero(new) if new.any() else slice(None)
+def _by_block(rows: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    places = np.argsort(blocks, kind="stable")
+    return rows[places], blocks[places]
 
 
-def _shuffled(problem: Problem, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    rows = rng.permutation(rows)
-    if problem.groups is not None:
-        groups = problem.groups[rows]
-        rows = rows[np.argsort(rng.permutation(groups.max() + 1)[groups], kind="stable")]
-    if problem.times is not None:
-        rows = rows[np.argsort(problem.times[rows], kind="stable")]
-    return rows
-
-
-def _opens_block(problem: Problem, rows: np.ndarray, by_time: bool = True) -> np.ndarray:
-    """A block is one timestamp, else one group, else one row."""
-    opens = np.ones(len(rows), np.bool_)
-    labels = problem.times if by_time and problem.times is not None else problem.groups
-    if labels is not None:
-        opens[1:] = np.diff(labels[rows]) != 0
-    return opens
-
-
-def _cut(opens_block: np.ndarray, share: float) -> int:
-    """The edge of a block that is nearest to this share of the rows, and is not an end unless it must be."""
-    wanted = round(share * len(opens_block))
-    if share in (0, 1) or (0 < wanted < len(opens_block) and opens_block[wanted]):
-        return wanted
-    edges = np.flatnonzero(opens_block)[1:]
-    return int(edges[np.abs(edges - wanted).argmin()]) if len(edges) else len(opens_block)
+def local_folds(plan: FitPlan, targets: Targets, n_learning: int, rng: np.random.Generator | None = None) -> list[Fold]:
+    rng = rng or plan.generator()
+    return Splitter(targets, n_learning, rng, rng).folds(plan)

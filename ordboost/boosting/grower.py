@@ -3,12 +3,10 @@
 The steps are the same wherever the rows are. `kernels.steps.perform` carries them out on rows in memory.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ordboost.boosting.losses import Loss
-from ordboost.boosting.settings import Settings
+from ordboost.boosting.plan import MemberPlan
 from ordboost.boosting.workspace import cell_size, padded_outputs
 from ordboost.kernels import state
 from ordboost.kernels.state import GROUP, MODELS
@@ -46,22 +44,15 @@ def schedule(growth: state.Growth, steps: list[Step], trees: range) -> np.ndarra
     return lines
 
 
-@dataclass
-class Planner:
+class TreeSampler:
     """Draws each tree's columns, seed and projection."""
 
-    candidates: state.Candidates
-    loss: Loss
-    settings: Settings
-    rng: np.random.Generator
+    def __init__(self, member: MemberPlan, loss: Loss) -> None:
+        self.candidates, self.settings, self.loss = member.candidates, member.settings, loss
+        self.n_drawn, self.n_groups, self.rng = member.n_drawn, member.n_groups, np.random.default_rng(member.seed)
+        self.uses = np.zeros(member.n_columns)  # recent splits on each column
 
-    def __post_init__(self) -> None:
-        n_columns = len(self.candidates.n_bins)
-        self.n_drawn = min(n_columns, self.settings.columns_drawn)
-        self.n_groups = -(-self.n_drawn // GROUP)
-        self.uses = np.zeros(n_columns)  # recent splits on each column
-
-    def plan(self, n_trees: int) -> state.Trees:
+    def draw(self, n_trees: int) -> state.Trees:
         depth, outputs = self.settings.max_depth, self.loss.n_outputs
         columns = self._columns(n_trees)
         sizes = np.add.reduceat(np.diff(self.candidates.first)[columns], np.arange(0, self.n_drawn, GROUP), axis=1)
@@ -89,7 +80,7 @@ class Planner:
         if self.n_drawn == len(self.uses):
             return np.tile(np.arange(self.n_drawn), (n_trees, 1))
         waits = self.rng.standard_exponential((n_trees, len(self.uses)))  # the first to arrive are a weighted draw
-        if self.settings.focused:
+        if self.settings.weighted_columns:
             waits /= self.uses + _LEAST_CHANCE * self.uses.mean() + 1e-3
         return np.sort(np.argpartition(waits, self.n_drawn, axis=1)[:, : self.n_drawn], axis=1)
 
@@ -99,7 +90,7 @@ class Planner:
         directions = np.zeros((n_trees, n_directions, padded_outputs(self.loss), MODELS), np.float32)
         if outputs > 1:
             drawn = self.rng.standard_normal((n_trees, outputs, n_directions))
-            if self.loss.kind == state.SOFTMAX:  # moving all classes together changes nothing
+            if self.loss.is_shift_invariant:
                 drawn -= drawn.mean(axis=1, keepdims=True)
             basis = np.linalg.qr(drawn)[0].transpose(0, 2, 1)
             directions[:, : basis.shape[1], :outputs] = basis[..., None] * np.sqrt(outputs)

@@ -1,14 +1,11 @@
 """Allocate the arrays that `kernels.state` describes."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from ordboost.boosting.losses import Loss
-from ordboost.boosting.problem import Problem
-from ordboost.boosting.settings import Settings
-from ordboost.features.candidates import Splits
-from ordboost.features.ingredients import Ingredient
+from ordboost.boosting.objective import Objective
+from ordboost.boosting.plan import Settings
+from ordboost.dataset import Targets
 from ordboost.features.order import Order
 from ordboost.kernels import state
 from ordboost.kernels.simd import aligned_zeros
@@ -17,7 +14,6 @@ from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, MODELS, MOMENTS
 _PADDING = BLOCK + 64  # rows that vectors may read past the last
 _ORDERED_ROLES = [[1, 1, 0, 0, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1, 0, 0], [0, 0, 0, 0, 0, 0, 1, 1]]
 _PLAIN_ROLES = [[1, 1, 1, 1, 0, 0, 0, 0]] * 3  # every training row is its own tail
-_IMPOSSIBLE_SCORE = -1e4  # of the classes that only pad a softmax
 
 
 def padded_outputs(loss: Loss) -> int:
@@ -29,49 +25,31 @@ def cell_size(loss: Loss) -> int:
     return 8 if loss.n_outputs == 1 else 16
 
 
-def candidates_of(columns: Sequence[Splits], linear_leaves: bool) -> state.Candidates:
-    return state.Candidates(
-        first=np.cumsum([0, *(len(column.low) for column in columns)]),
-        low=np.concatenate([[], *(column.low for column in columns)]).astype(np.uint8),
-        high=np.concatenate([[], *(column.high for column in columns)]).astype(np.uint8),
-        signs=np.concatenate([[], *(column.signs() for column in columns)]).astype(np.float32),
-        n_bins=np.array([column.n_bins for column in columns], np.int64),
-        sloped=np.array([linear_leaves and column.sloped for column in columns], np.bool_),
-    )
-
-
-def rows_of(problem: Problem, order: Order, n_columns: int, subsample: float) -> state.Rows:
-    """The rows' targets and starting scores. `fill_bins` adds their bins."""
-    loss, n_rows = problem.loss, len(order.rows)
+def rows_of(objective: Objective, known: Targets, order: Order, n_columns: int, subsample: float) -> state.Rows:
+    """The rows' targets and starting scores. Their bins are left to the encoders."""
+    loss, units, n_rows = objective.loss, objective.units, len(order.rows)
     outputs, padded = padded_outputs(loss), (n_rows + _PADDING) // 64 * 64 + 64
     targets, scores = aligned_zeros((padded, outputs)), aligned_zeros((padded, outputs, MODELS))
-    targets[:n_rows, : loss.n_outputs] = problem.kernel_targets(order.rows)
-    scores[:n_rows, : loss.n_outputs] = problem.kernel_start(order.rows)[..., None]
-    if loss.kind == state.SOFTMAX:
-        scores[:, loss.n_outputs :] = _IMPOSSIBLE_SCORE
+    targets[:n_rows, : loss.n_outputs] = loss.kernel_targets(known.values.take(order.rows, axis=0), units)
+    offsets = 0 if known.offsets is None else known.offsets[order.rows]
+    scores[:n_rows, : loss.n_outputs] = ((units.bias - units.centre + offsets) / units.scale)[..., None]
+    scores[:, loss.n_outputs :] = loss.padding_score
     parameters = np.ones((max(outputs, 4), MODELS), np.float32)
-    own = np.array(loss.parameters) / (problem.units.scale if loss.kind == state.HUBER else 1)
-    parameters[: loss.n_outputs if outputs > 1 else None] = own[:, None]
+    parameters[: loss.n_outputs if outputs > 1 else None] = loss.kernel_parameters(units)[:, None]
     chunks = _chunks(order, subsample)
     return state.Rows(
         bins=aligned_zeros((n_columns, padded), np.uint8),
         targets=targets.ravel(),
-        weights=np.zeros(0, np.float32) if problem.weights is None else problem.weights[order.rows].astype(np.float32),
+        weights=np.zeros(0, np.float32) if known.weights is None else known.weights[order.rows].astype(np.float32),
         scores=scores.ravel(),
-        given=aligned_zeros((2, scores.size if loss.kind == state.GIVEN else 0)),
+        given=aligned_zeros((2, scores.size if loss.derives_in_python else 0)),
         leaves=np.zeros(n_rows + 64 * len(chunks), np.uint16),
         chunks=chunks,
-        loss=loss.kind,
+        loss=loss.kernel,
         loss_parameters=parameters.ravel(),
         width=outputs * MODELS,
         lanes=(0,) * (MODELS if outputs == 1 else 16),
     )
-
-
-def bin_ranges(ingredients: Sequence[Ingredient]) -> list[slice]:
-    """Each ingredient's rows in `Rows.bins`."""
-    ends = np.cumsum([0, *(len(ingredient.splits) for ingredient in ingredients)]).tolist()
-    return [slice(*ends[index : index + 2]) for index in range(len(ingredients))]
 
 
 def _chunks(order: Order, subsample: float) -> np.ndarray:
@@ -123,8 +101,8 @@ def search_of(candidates: state.Candidates, sample: state.Sample, settings: Sett
         inside_is_smaller=np.zeros(slots, np.uint8),
         reg_lambda=max(float(settings.reg_lambda), 1e-3),
         min_gain=float(settings.min_split_gain) or -np.inf,
-        boldness=float(settings.boldness),
-        jitter=float(settings.jitter),
+        gain_share=float(settings.gain_share),
+        score_noise=float(settings.score_noise),
         constrained=bool(candidates.signs.any()),
     )
 

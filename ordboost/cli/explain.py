@@ -67,7 +67,7 @@ def report(
     from ordboost.frames import open_source
 
     estimator, source, truth = load(model_path), open_source(data, encoding=encoding), None
-    if targets or sample_weight or set(estimator.model_.info["targets"]) & set(source.names):
+    if targets or sample_weight or set(estimator.model_.record.targets) & set(source.names):
         rows = labelled_rows(estimator, source, targets, sample_weight)
         source, truth = rows.source, _truth(estimator, rows)
     text = report_page(estimator.model_, source, truth, n_jobs)
@@ -79,7 +79,7 @@ def report(
 def _truth(estimator: Any, rows: Any) -> Any:
     from ordboost.cli import scoring
     from ordboost.explain.report import Truth
-    from ordboost.metrics import find_metrics
+    from ordboost.metrics import find_metrics, usual_metrics
 
-    problem = scoring.as_in_training(estimator)._problem([rows])
-    return Truth(problem, find_metrics(scoring.usual_metrics(problem), problem, rows.classes))
+    loss = scoring.loss_of(estimator, rows)
+    return Truth(rows.targets, loss, find_metrics(usual_metrics(loss), loss, rows.classes))

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ordboost.cli import arguments
-from ordboost.cli.parameters import TASKS
 from ordboost.cli.text import echo_json, echo_table, listed, shown
 
 if TYPE_CHECKING:
@@ -35,19 +34,18 @@ def inspect(model_path: Path, as_json: bool) -> None:
 
 
 def _facts(model: Model) -> dict[str, Any]:
-    info = model.info
-    given = {name: value for name, value in info["params"].items() if value is not None}
-    chosen = {name: value for name, value in info["chosen"].items() if name in info["params"]}
+    record = model.record
+    settings = {name: value for name, value in record.params.items() if value is not None} | record.settings
     return {
-        "task": {name: task for task, name in TASKS.items()}.get(info["estimator"]),
-        "targets": info["targets"],
+        "task": record.task,
+        "targets": record.targets,
         "classes": None if model.classes is None else model.classes.tolist(),
-        "rows": info["n_rows"],
-        "trees": model.forest.n_stages * info["chosen"]["n_members"],
-        "held_out": info["held_out"],
-        "settings": {name: value for name, value in (given | chosen).items() if name not in ("n_jobs", "verbose")},
+        "rows": record.n_rows,
+        "trees": model.forest.n_stages * len(model.members),
+        "held_out": record.held_out and vars(record.held_out),
+        "settings": {name: value for name, value in settings.items() if name not in ("n_jobs", "verbose")},
         "columns": [{"column": own.name, "kind": own.kind, "reason": own.reason} for own in model.schema.columns],
-        "curves": info["curves"],
+        "curves": record.curves,
     }
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextvars
-import threading
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,11 +13,11 @@ import numpy as np
 import pandas as pd
 from distributed import Actor, Client, Future, Status, get_worker, wait
 
-from ordboost.boosting.loop import WorkerLost
+from ordboost.boosting.backend import WorkerLost
+from ordboost.dask.allreduce import POLL_SECONDS, AllReduce, Bytes
 from ordboost.dask.partitions import Partitions
 from ordboost.dask.shard import Shard
 from ordboost.dask.tables import Labelled
-from ordboost.dask.team import POLL_SECONDS, Bytes, Team
 
 MAX_WORKERS = 500  # all are called at once, and Dask keeps at most 512 connections open
 _ENDING = (Status.closing, Status.closed)
@@ -31,16 +30,18 @@ class Host:
         worker = get_worker()
         # The actor is released when the fit ends, whether by success, an error, Ctrl-C or the client's death.
         key = worker.get_current_task()
-        self.team = Team(rank, size, lambda: key in worker.state.actors and worker.status not in _ENDING)
-        self.shard = Shard(self.team, [Partitions(*table) for table in tables], n_threads or worker.state.nthreads)
+        self.all_reduce = AllReduce(rank, size, lambda: key in worker.state.actors and worker.status not in _ENDING)
+        self.shard = Shard(
+            self.all_reduce, [Partitions(*table) for table in tables], n_threads or worker.state.nthreads
+        )
         self._thread = ThreadPoolExecutor(1, "ordboost-shard")  # in a shared pool, shards could wait for each other
 
     async def join(self, actors: bytes) -> None:
         loop = asyncio.get_running_loop()
-        await self._on_thread(lambda: self.team.join(cloudpickle.loads(actors), loop))
+        await self._on_thread(lambda: self.all_reduce.join(cloudpickle.loads(actors), loop))
 
     async def hear(self, child: int, part: Bytes) -> bytes:
-        return await self.team.hear(child, part)
+        return await self.all_reduce.hear(child, part)
 
     async def call(self, request: bytes) -> bytes:
         def answer() -> bytes:
@@ -53,12 +54,11 @@ class Host:
         return await asyncio.wrap_future(self._thread.submit(contextvars.copy_context().run, work))
 
 
-class Crew:
+class Workers:
     """The actors of one fit."""
 
-    def __init__(self, client: Client, workers: list[str], futures: list[Future]) -> None:
-        self.client, self.workers, self.futures = client, workers, futures
-        self.called_off = threading.Event()
+    def __init__(self, client: Client, addresses: list[str], futures: list[Future]) -> None:
+        self.client, self.addresses, self.futures = client, addresses, futures
         _await(futures, self._check_workers)
         self.actors: list[Actor] = client.gather(futures)
         self._gather([actor.join(cloudpickle.dumps(self.actors)) for actor in self.actors])
@@ -89,11 +89,11 @@ class Crew:
 
     def _gone(self) -> list[str]:
         alive = self.client.nthreads() if self.client.status == "running" else {}
-        pairs = zip(self.workers, self.futures, strict=True)
+        pairs = zip(self.addresses, self.futures, strict=True)
         return [worker for worker, future in pairs if worker not in alive or future.status in ("lost", "cancelled")]
 
     def _check_workers(self) -> None:
-        if self.called_off.is_set() or self._gone():
+        if self._gone():
             raise self._loss()
 
     def _loss(self) -> WorkerLost:
@@ -105,11 +105,11 @@ class Crew:
 
 
 @contextmanager
-def crew_for(client: Client, tables: Sequence[Labelled], n_threads: int | None) -> Iterator[Crew]:
+def workers_for(client: Client, tables: Sequence[Labelled], n_threads: int | None) -> Iterator[Workers]:
     """Load the tables, and start an actor beside the partitions of each worker that has any."""
     workers, futures = _start_hosts(client, tables, n_threads)
     try:
-        yield Crew(client, workers, futures)
+        yield Workers(client, workers, futures)
     finally:
         if client.status == "running":
             client.cancel(futures)

@@ -1,31 +1,30 @@
 """The estimators that fit on a cluster. They differ from the local ones only in where the rows are."""
 
-import time
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 from distributed import get_client
-from sklearn.utils import check_random_state
 
-from ordboost.boosting.loop import Control
-from ordboost.boosting.training import Fitted
+from ordboost.boosting.backend import Backend
 from ordboost.dask import tables
-from ordboost.dask.cluster import crew_for
-from ordboost.dask.steering import Brief
-from ordboost.dask.training import ClusterFit
+from ordboost.dask.backend import ClusterBackend
+from ordboost.dask.cluster import workers_for
+from ordboost.dask.targets import TargetReader
+from ordboost.dataset import Roles, read_rows
 from ordboost.estimators import OrdBoostClassifier, OrdBoostRegressor
 from ordboost.estimators.base import OrdBoost
 from ordboost.estimators.loading import ESTIMATORS
-from ordboost.estimators.task import Task
-from ordboost.explain.giveaways import warn_of_giveaways
+from ordboost.estimators.requests import roles_of
 from ordboost.frames import open_source, read_numbers
-from ordboost.model.model import Model
 from ordboost.model.predictions import output_names
+from ordboost.model.record import ESTIMATOR_NAMES
+from ordboost.threads import thread_count
 
 _LOCAL_ONLY = {"warm_start": False, "intervals": False}  # with the one value that each may have
 
@@ -38,61 +37,37 @@ class _Predicted:
 
 
 class _OnCluster(OrdBoost):
-    def fit(
-        self, X: Any, y: Any = None, sample_weight: Any = None, eval_set: Any = None, callbacks: Any = None
-    ) -> Self:
-        """Fit on a Dask DataFrame or a parquet path, on the current `distributed.Client`.
+    """`fit` takes a Dask DataFrame or a path, and runs on the current `distributed.Client`.
 
-        `y` and `sample_weight` are names of columns, or Dask Series partitioned like `X`. If a worker is lost, the
-        trees grown so far stay in place and `WorkerLost` is raised.
-        """
-        try:
-            with ExitStack() as self._resources:
-                return super().fit(X, y, sample_weight, eval_set, callbacks)
-        finally:
-            for name in ("_resources", "_fit"):
-                self.__dict__.pop(name, None)
+    `y` and `sample_weight` are names of columns, or Dask Series partitioned like `X`. If a worker is lost, the trees
+    grown so far stay in place and `WorkerLost` is raised.
+    """
 
-    def _prepare(self, X: Any, y: Any, sample_weight: Any = None, eval_set: Any = None) -> Task:
-        deadline = time.monotonic() + (self.time_limit or np.inf)
+    @contextmanager
+    def _backend(self, X: Any, y: Any, sample_weight: Any, eval_set: Any, seed: int) -> Iterator[Backend]:
         for name, usual in _LOCAL_ONLY.items():
             if getattr(self, name, usual) not in (usual, None):
-                raise ValueError(f"{name}={getattr(self, name)!r} is not available on Dask. Use {self._NAME}.")
+                raise ValueError(
+                    f"{name}={getattr(self, name)!r} is not available on Dask. Use {ESTIMATOR_NAMES[self.task]}."
+                )
         if self.n_jobs is not None and self.n_jobs < -1:
             raise ValueError(f"On Dask, n_jobs counts each worker's threads, and cannot be {self.n_jobs}.")
         learning = tables.labelled(X, y, sample_weight)
         parts = [learning] if eval_set is None else [learning, tables.held_out(eval_set, y, sample_weight, learning)]
-        crew = self._resources.enter_context(crew_for(_client(), parts, None if self.n_jobs == -1 else self.n_jobs))
-        seed = self.random_state
-        seed = int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(1 << 30))
-        reader = self._local(random_state=seed, eval_metric=None)
-        brief = Brief(reader, learning.targets, learning.weight, len(parts) > 1, seed, deadline - time.monotonic())
-        self._fit = ClusterFit(crew, brief)
-        return self._fit.task
-
-    def _train(self, task: Task, control: Control) -> Fitted:
-        return self._fit.train(control)
-
-    def _adopt(self, model: Model, task: Task, facts: dict[str, Any]) -> None:
-        if facts["held_out"] and not self._fit.brief.has_eval_set:
-            facts["held_out"]["on"] = "folds"
-        super()._adopt(model, task, facts)
-        self.model_ = replace(self.model_, info=self.model_.info | {"n_rows": self._fit.n_rows})
-        warn_of_giveaways(self._fit.plan.giveaways)
-
-    def _local(self, **changes: Any) -> Any:
-        return ESTIMATORS[self._NAME](**self.get_params(deep=False) | changes)
+        reader = TargetReader(roles_of(self), learning.targets, learning.weight)
+        with workers_for(_client(), parts, None if self.n_jobs == -1 else self.n_jobs) as workers:
+            yield ClusterBackend(workers, reader, self.max_bins, seed, thread_count(self.n_jobs))
 
     def to_local(self) -> Any:
         """The same fitted model as an ordinary estimator, which needs no Dask."""
-        local = self._local()
+        local = ESTIMATORS[self.task](**self.get_params(deep=False))
         local.model_ = self._model
         return local
 
     @property
-    def traffic_(self) -> dict[str, float]:
+    def traffic_(self) -> dict[str, float] | None:
         """The bytes and round trips between one worker and its parent: to set up, and for a tree of every member."""
-        return self._model.info["traffic"]
+        return self._model.record.traffic
 
     def predict(self, X: Any) -> Any:
         """For a Dask DataFrame or a parquet path, a lazy Series, or a frame where there are several outputs."""
@@ -154,7 +129,8 @@ def _scored(frame: pd.DataFrame, local: OrdBoost, targets: list[str], weight: st
     if not len(frame):
         return ()
     source = open_source(frame)
-    _, values, _ = local._named_target(source, source.to_arrow(targets) if len(targets) > 1 else targets[0], None)
+    y = source.to_arrow(targets) if len(targets) > 1 else targets[0]
+    values = read_rows(source, y, None, Roles(local.task)).given_targets()
     weights = np.ones(len(frame)) if weight is None else read_numbers(source.column(weight), weight, "weight")
     return local.predict(source), values, weights
 

@@ -7,11 +7,10 @@ from functools import partial
 import numpy as np
 
 from ordboost.boosting.grower import Step
-from ordboost.boosting.member import Member
-from ordboost.dask.team import Team
+from ordboost.boosting.local import LocalMembers
+from ordboost.dask.allreduce import AllReduce
 from ordboost.kernels import state
 from ordboost.kernels.steps import CHOOSE, FINISH, SCORE, SLOPE, SOLVE
-from ordboost.threads import run_all
 
 _ON_THE_ROOT = (SCORE, CHOOSE, SLOPE, SOLVE, FINISH)
 _PLACES_A_STRIPE = 500_000  # few enough to be summed in float32
@@ -20,18 +19,19 @@ _PLACES_A_STRIPE = 500_000  # few enough to be summed in float32
 class Grower:
     """Grows all members in step, so that one round trip serves a level of each."""
 
-    def __init__(self, team: Team, members: Sequence[Member], n_threads: int) -> None:
-        self.team, self.members, self.n_threads = team, members, n_threads
-        runs = itertools.groupby(members[0].steps, lambda step: step[0] in _ON_THE_ROOT)
+    def __init__(self, workers: AllReduce, local: LocalMembers) -> None:
+        self.workers, self.local, self.members = workers, local, local.members
+        longest = max((member.steps for member in self.members), key=len)
+        runs = itertools.groupby(longest, lambda step: step[0] in _ON_THE_ROOT)
         self.phases = [(on_root, list(steps)) for on_root, steps in runs]
-        for member in members:
-            member.growth = _with_few_stripes(member.growth, -(-n_threads // len(members)))
+        for member in self.members:
+            member.growth = _with_few_stripes(member.growth, -(-local.n_threads // len(self.members)))
 
-    def grow(self, plans: Sequence[state.Trees]) -> None:
-        """Grow a round. The root's `plans` become the trees."""
-        for member, trees in zip(self.members, plans, strict=True):
+    def grow(self, rounds: Sequence[state.Trees]) -> None:
+        """Grow a round. The root's `rounds` become the trees."""
+        for member, trees in zip(self.members, rounds, strict=True):
             member.start_round(trees)
-        for tree in range(len(plans[0].depths)):
+        for tree in range(len(rounds[0].depths)):
             for on_root, steps in self.phases:
                 if on_root:
                     self._decide_together(steps, tree)
@@ -39,16 +39,14 @@ class Grower:
                     self._perform(steps, tree)
 
     def _perform(self, steps: list[Step], tree: int) -> None:
-        share = self.n_threads // len(self.members) + (self.n_threads > 1)
-        jobs = [member.jobs(steps, range(tree, tree + 1), share) for member in self.members]
-        queue = [job for rank in itertools.zip_longest(*jobs) for job in rank if job is not None]
-        run_all(lambda job: job(), queue, self.n_threads)
+        own_steps = [[step for step in steps if step in member.steps] for member in self.members]
+        self.local.perform(own_steps, range(tree, tree + 1), can_abort=False)
 
     def _decide_together(self, steps: list[Step], tree: int) -> None:
         growths = [member.growth for member in self.members]
         evidence = [sums for growth in growths for sums in _evidence(growth, steps[0], tree)]
         outcomes = [array for growth in growths for array in _outcomes(growth, steps[0], tree)]
-        self.team.settle(evidence, partial(self._decide, steps, tree), outcomes)
+        self.workers.sum_and_decide(evidence, partial(self._decide, steps, tree), outcomes)
 
     def _decide(self, steps: list[Step], tree: int) -> None:
         growths = [member.growth for member in self.members]
@@ -67,7 +65,9 @@ def _evidence(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
             growth.leaves.covers,
         ]
     level = step[1]
-    if growth.trees.depths[tree] < level:  # the tree ended early, and Dask cannot send an empty view
+    if (
+        growth.trees.depths[tree] < level or level == growth.trees.splits.shape[1]
+    ):  # the tree has ended, and Dask cannot send an empty view
         return [np.zeros(1)]
     size = growth.trees.entries[tree, -1] * len(growth.sample.lanes)
     first, *others = growth.search.sums[:, (1 << level) >> 1 : 1 << level, :size]

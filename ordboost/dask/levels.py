@@ -34,11 +34,7 @@ def merge_levels(shards: list[Levels]) -> Levels:
 
 
 def with_more_levels(table: Table, unseen: Levels) -> Table:
-    """The sample's table, coded as the shards will be."""
+    """The sample's table, coded as the shards will be. Fields with new levels are read again."""
     known = table.schema.fields
     schema = table.schema.with_levels({index: (known[index].known_levels, more) for index, more in unseen.items()})
-    fields = list(table.fields)
-    for index, codes in schema.read(table.sources[0], list(unseen)).items():
-        if fields[index] is not None:
-            fields[index] = np.asarray(codes, np.min_scalar_type(schema.fields[index].n_levels + 1))
-    return replace(table, schema=schema, fields=fields)
+    return replace(table, schema=schema, stored={part: own for part, own in table.stored.items() if part not in unseen})

@@ -1,6 +1,6 @@
-"""Target statistics over all shards. A row sees the merged sums of earlier blocks, and nothing of its own block.
+"""Target statistics over all shards. A row sees the merged sums of earlier spans, and nothing of its own span.
 
-Earlier rows of its own block and shard would not do: where partitions are sorted by target, they give the label away.
+Earlier rows of its own span and shard would not do: where partitions are sorted by target, they give the label away.
 """
 
 import itertools
@@ -9,50 +9,46 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from ordboost.dask.order import SharedOrder
-from ordboost.dask.team import Team
+from ordboost.dask.allreduce import AllReduce
 from ordboost.features.order import Order
-from ordboost.features.statistics import Measures, Signal
+from ordboost.features.statistics import Grids, StatisticTargets
 from ordboost.kernels.statistics import add_targets
 
 Tally = tuple[np.ndarray, np.ndarray]  # distinct levels, and the sums of their rows' targets
 
 
 @dataclass(frozen=True)
-class SharedSignal(Signal):
+class SharedStatisticTargets(StatisticTargets):
     """Every method is a call that all shards make together."""
 
-    team: Team
+    workers: AllReduce
 
-    def ordered(
-        self, measures: Measures, codes: np.ndarray, n_levels: int, targets: np.ndarray, order: Order
-    ) -> np.ndarray:
-        assert isinstance(order, SharedOrder)
-        blocks = [slice(*ends) for ends in itertools.pairwise(order.edges.tolist())]
-        tallies = self.team.agree(
-            [_tally(codes[block], targets[block], n_levels) for block in blocks],
-            lambda shards: [_merged(block, n_levels) for block in zip(*shards, strict=True)],
+    def ordered(self, grids: Grids, codes: np.ndarray, n_levels: int, values: np.ndarray, order: Order) -> np.ndarray:
+        spans = [slice(*ends) for ends in itertools.pairwise(order.spans)]
+        tallies = self.workers.reduce(
+            [_tally(codes[span], values[span], n_levels) for span in spans],
+            lambda shards: [_merged(span, n_levels) for span in zip(*shards, strict=True)],
         )
-        bins, history = np.empty((len(measures), len(codes)), np.uint8), self.empty_sums(n_levels)
-        for block, (levels, sums) in zip(blocks, tallies, strict=True):
-            bins[:, block] = measures.of_codes(codes[block], history)
+        bins, history = np.empty((len(grids), len(codes)), np.uint8), self.empty_sums(n_levels)
+        for span, (levels, sums) in zip(spans, tallies, strict=True):
+            bins[:, span] = grids.of_codes(codes[span], history)
             add_targets(levels, sums, history)
-        bins[:, order.n_training :] = measures.of_codes(codes[order.n_training :], history)
+        bins[:, order.n_training :] = grids.of_codes(codes[order.n_training :], history)
         return bins
 
-    def agreed(self, codes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return renumbered(self.team, codes, cells)
+    def renumbered(self, codes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return renumbered(self.workers, codes, cells)
 
     def counts(self, codes: np.ndarray, n_levels: int) -> np.ndarray:
-        return self.team.total(super().counts(codes, n_levels))
+        return self.workers.total(super().counts(codes, n_levels))
 
     def sums(self, codes: np.ndarray, n_levels: int, rows: np.ndarray | None = None) -> np.ndarray:
-        return self.team.total(super().sums(codes, n_levels, rows))
+        return self.workers.total(super().sums(codes, n_levels, rows))
 
 
-def renumbered(team: Team, codes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def renumbered(workers: AllReduce, codes: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Turn codes into this shard's distinct `values` into codes into all shards' values. Return both."""
-    union = team.agree(values, lambda shards: pd.unique(np.concatenate(shards)))
+    union = workers.reduce(values, lambda shards: pd.unique(np.concatenate(shards)))
     return pd.Index(union).get_indexer(pd.Index(values)).astype(np.min_scalar_type(len(union))).take(codes), union
 
 

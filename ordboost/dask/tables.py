@@ -7,7 +7,7 @@ from typing import Any
 import dask.dataframe as dd
 import pandas as pd
 
-from ordboost.estimators.inputs import split_eval_set
+from ordboost.dataset.arguments import split_eval_set
 from ordboost.frames.sources import PandasSource
 
 

@@ -42,9 +42,8 @@ class ExplainingMixin(FittedMixin):
         if values.ndim == 2:
             return pd.DataFrame(values, index, names, copy=False)
         model = self._model
-        outputs: Any = {"softmax": model.classes, "sorted": model.info.get("quantiles")}.get(
-            model.link, model.info["targets"]
-        )
+        quantiles = model.record.settings.get("quantiles")
+        outputs: Any = {"softmax": model.classes, "sorted": quantiles}.get(model.link, model.outputs)
         columns = pd.MultiIndex.from_product([outputs, names], names=["output", "column"])
         return pd.DataFrame(values.transpose(0, 2, 1).reshape(len(values), len(columns)), index, columns, copy=False)
 

@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from ordboost.frames import open_source
+from ordboost.model.file import save_model
 from ordboost.model.model import Model
 from ordboost.model.predictions import decide, staged_scores
 
@@ -47,8 +49,6 @@ class FittedMixin:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `ordboost.load` reads."""
-        from ordboost.model.file import save_model
-
         save_model(self._model, path)
 
     def to_onnx(self, path: str | os.PathLike[str]) -> None:
@@ -75,8 +75,7 @@ class FittedMixin:
     @property
     def settings_(self) -> dict[str, Any]:
         """The value that each parameter left to the data took."""
-        params = self._model.info["params"]
-        return {name: value for name, value in self._model.info["chosen"].items() if name in params}
+        return dict(self._model.record.settings)
 
     @property
     def n_estimators_(self) -> int:
@@ -86,13 +85,13 @@ class FittedMixin:
     @property
     def held_out_(self) -> dict[str, Any] | None:
         """The held-out `score`, its `metric`, its number of `rows` and what it was measured `on`; or None."""
-        return self._model.info["held_out"]
+        return None if (held_out := self._model.record.held_out) is None else asdict(held_out)
 
     @property
     def best_score_(self) -> float | None:
         return self.held_out_["score"] if self.held_out_ else None
 
     @property
-    def evals_result_(self) -> dict[str, list[float]]:
+    def evals_result_(self) -> dict[str, list[Any]]:
         """Each metric's held-out curve, and under `trees` the tree counts at which it was taken."""
-        return self._model.info["curves"]
+        return self._model.record.curves

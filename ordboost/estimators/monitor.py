@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 
 from ordboost.boosting.loop import Control, Run
-from ordboost.boosting.problem import Problem
-from ordboost.metrics import find_metrics, quoted_loss
+from ordboost.boosting.losses import Loss
+from ordboost.dataset import Targets
+from ordboost.estimators.parameters import to_plain
+from ordboost.metrics import find_metrics
 from ordboost.model.links import LINKS
+from ordboost.model.record import HeldOut
 
 
 @dataclass(frozen=True)
@@ -25,11 +28,9 @@ class Progress:
 
 
 class Monitor:
-    def __init__(
-        self, problem: Problem, classes: np.ndarray | None, eval_metric: Any, callbacks: Any, verbose: bool
-    ) -> None:
-        self.problem, self.verbose = problem, verbose
-        self.metrics = find_metrics(eval_metric, problem, classes)
+    def __init__(self, loss: Loss, classes: np.ndarray | None, eval_metric: Any, callbacks: Any, verbose: bool) -> None:
+        self.loss, self.verbose = loss, verbose
+        self.metrics = find_metrics(eval_metric, loss, classes)
         self.callbacks = _checked(callbacks)
         self._by_loss = eval_metric is None
         self._curves: dict[str, list[float]] = {metric.name: [] for metric in self.metrics}
@@ -39,19 +40,19 @@ class Monitor:
         metric = None if self._by_loss else self._measure
         return Control(n_threads, deadline, every_tree or bool(self.callbacks), metric, self._on_round)
 
-    def _measure(self, rows: np.ndarray, raw_scores: np.ndarray) -> float:
+    def _measure(self, targets: Targets, raw_scores: np.ndarray) -> float:
         """Record every metric. The first one decides."""
-        responses = LINKS[self.problem.loss.link](raw_scores)
-        scores = [metric.measure(rows, responses) for metric in self.metrics]
+        responses = LINKS[self.loss.link](raw_scores)
+        scores = [metric.measure(targets, responses) for metric in self.metrics]
         if not np.isfinite(scores[0]):
-            raise ValueError(f"The metric {self.metrics[0].name!r} is {scores[0]} on the {len(rows):,} held-out rows.")
+            raise ValueError(f"The metric {self.metrics[0].name!r} is {scores[0]} on {len(targets):,} held-out rows.")
         for curve, score in zip(self._curves.values(), scores, strict=True):
             curve.append(score)
         return -scores[0] if self.metrics[0].higher_is_better else scores[0]
 
     def _scores(self, run: Run, check: int) -> dict[str, float]:
         if self._by_loss or run.is_stand_in:
-            return quoted_loss(self.problem, run.losses[check])
+            return {self.loss.metric: self.loss.quoted(run.losses[check])}
         return {name: curve[check] for name, curve in self._curves.items()}
 
     def _on_round(self, run: Run) -> bool:
@@ -59,9 +60,9 @@ class Monitor:
             return False
         scores = self._scores(run, len(run.losses) - 1) if run.losses else {}
         seconds = time.monotonic() - self._started
-        progress = Progress(run.n_trees, run.settings.n_estimators, scores, run.best_trees, seconds)
+        progress = Progress(run.n_trees, run.plan.stopping.max_trees, scores, run.best_trees, seconds)
         if self.verbose:
-            self._show(progress, stops_early=run.settings.patience is not None)
+            self._show(progress, stops_early=run.plan.stopping.patience is not None)
         stops = [callback(progress) for callback in self.callbacks]
         return any(stops)
 
@@ -78,20 +79,16 @@ class Monitor:
         if self._bar is not None:
             self._bar.close()
 
-    def facts(self, run: Run, earlier_trees: int = 0) -> dict[str, Any]:
-        """The held-out score and the curves, for `Model.info`."""
+    def held_out_and_curves(self, run: Run, earlier_trees: int) -> tuple[HeldOut | None, dict[str, list[Any]]]:
         if not run.losses:
-            return {"held_out": None, "curves": {}}
+            return None, {}
         checks = [self._scores(run, check) for check in range(len(run.losses))]
         curves = {name: [scores[name] for scores in checks] for name in checks[0]}
-        kept = -1 if run.settings.patience is None else run.checked_at.index(run.best_trees)
+        kept = -1 if run.plan.stopping.patience is None else run.checked_at.index(run.best_trees)
         name, score = next(iter(checks[kept].items()))
-        on_eval_set = run.judged_rows[0] >= self.problem.n_learning
-        held_out = {"metric": name, "score": score, "rows": len(run.judged_rows)}
-        return {
-            "held_out": held_out | {"on": "eval_set" if on_eval_set else "folds"},
-            "curves": {"trees": [earlier_trees + count for count in run.checked_at]} | curves,
-        }
+        on = "eval_set" if run.plan.validation.hold_out == "eval_set" else "folds"
+        trees = [earlier_trees + count for count in run.checked_at]
+        return HeldOut(name, to_plain(score), len(run.scored), on), to_plain({"trees": trees} | curves)
 
 
 def _checked(callbacks: Any) -> list[Callable[[Progress], Any]]:

@@ -101,11 +101,17 @@ ALLOWED = {
     "random_state": whole(0, 2**63 - 1) | _GENERATOR | NONE,
     "verbose": FLAG | whole(0, 100),
 }
+_LOSSES = {
+    "classification": one_of("log_loss") | FUNCTION,
+    "regression": one_of("squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie")
+    | FUNCTION,
+    "ranking": one_of("lambdamart"),
+}
 _ONLY_WITH_LOSS = {"quantiles": "quantile", "huber_delta": "huber", "tweedie_power": "tweedie"}
 
 
-def check_parameters(params: Mapping[str, Any], losses: Allowed) -> None:
-    for name, allowed in (ALLOWED | {"loss": losses}).items():
+def check_parameters(params: Mapping[str, Any], task: str) -> None:
+    for name, allowed in (ALLOWED | {"loss": _LOSSES[task]}).items():
         if name in params and not allowed.accepts(params[name]):
             raise ValueError(f"{name} must be {allowed.words}; got {params[name]!r}.")
     for name, loss in _ONLY_WITH_LOSS.items():

@@ -1,18 +1,16 @@
-"""Find the columns that all but give away the target."""
+"""Target leakage: columns that all but give away the target."""
 
 import warnings
-from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from ordboost.boosting.assembly import field_gains
-from ordboost.boosting.loop import Run
-from ordboost.boosting.problem import Problem
-from ordboost.boosting.ranking import RankingLoss
-from ordboost.boosting.training import Fitted
+from ordboost.boosting.objective import Objective
+from ordboost.dataset import Targets
 from ordboost.features.table import Table, dense_numbers
 from ordboost.frames import Words
+from ordboost.planning.fitting import Fit
 
 _FEWEST_ROWS, _MOST_ROWS = 200, 20_000
 _FEWEST_UNUSUAL = 10  # rows whose target is not the commonest value
@@ -26,55 +24,50 @@ class GiveawayWarning(UserWarning):
     """One column alone predicts the target almost perfectly."""
 
 
-def warn_of_giveaways(found: Mapping[str, float]) -> None:
-    for name, share in found.items():
+def warn_of_leakage(fit: Fit) -> None:
+    for name, share in leaking_columns(fit).items():
         warnings.warn(
             f"The column {name!r} all but gives away the target: alone, it explains {share:.1%} of it. If it is not "
             "known at the time of prediction, drop it, or the model will score far better here than in use.",
             GiveawayWarning,
-            stacklevel=3,
+            stacklevel=4,
         )
 
 
-def giveaways(fitted: Fitted) -> dict[str, float]:
-    """Test only the few fields that the trees leant on. A table whose rows are elsewhere was tested there."""
-    if not fitted.table.sources:
+def leaking_columns(fit: Fit) -> dict[str, float]:
+    """Test the few fields that the trees leant on. Return the columns at fault, with the share that each explains."""
+    table, learning, objective, gains = (
+        fit.dataset.table,
+        fit.dataset.learning,
+        fit.run.plan.objective,
+        field_gains(fit.run),
+    )
+    suspects = np.flatnonzero(gains > _LEAST_GAIN * gains.sum()).tolist()
+    rows = _sample(learning, by_group=not objective.loss.is_ranking)
+    if sum(map(bool, table.schema.fields_of)) < 2 or not suspects or len(rows) < _FEWEST_ROWS:
         return {}
-    suspects = leading_fields(fitted.run, len(fitted.table.fields))
-    return giveaways_among(suspects, fitted.table, fitted.run.members[0].problem)
-
-
-def leading_fields(run: Run, n_fields: int) -> list[int]:
-    gains = field_gains(run, n_fields)
-    return np.flatnonzero(gains > _LEAST_GAIN * gains.sum()).tolist()
-
-
-def giveaways_among(suspects: Sequence[int], table: Table, problem: Problem) -> dict[str, float]:
-    """Test some fields on a sample. Return the columns at fault, with the share of the target that each explains."""
-    if sum(map(bool, table.schema.fields_of)) < 2 or not suspects or len(rows := _sample(problem)) < _FEWEST_ROWS:
-        return {}
-    least = _FOR_CLASSES if problem.loss.link in ("binary", "softmax", "multilabel") else _FOR_NUMBERS
+    least = _FOR_CLASSES if objective.loss.is_classification else _FOR_NUMBERS
     found: dict[str, float] = {}
-    for targets in _centred_targets(problem, rows):
+    for targets in _centred_targets(objective, learning[rows]):
         for field in suspects:
             if (share := _explained(_cells(table, field, rows, targets), targets)) >= least:
                 found.setdefault(table.schema.columns[table.schema.fields[field].column].name, share)
     return found
 
 
-def _sample(problem: Problem) -> np.ndarray:
+def _sample(learning: Targets, by_group: bool) -> np.ndarray:
     """One row of each group, since a group's other rows may share its target honestly."""
-    rows = np.random.default_rng(0).choice(problem.n_learning, min(problem.n_learning, _MOST_ROWS), replace=False)
-    if problem.groups is None or isinstance(problem.loss, RankingLoss):
+    rows = np.random.default_rng(0).choice(len(learning), min(len(learning), _MOST_ROWS), replace=False)
+    if learning.groups is None or not by_group:
         return np.sort(rows)
-    return rows[np.unique(problem.groups[rows], return_index=True)[1]]
+    return rows[np.unique(learning.groups[rows], return_index=True)[1]]
 
 
-def _centred_targets(problem: Problem, rows: np.ndarray) -> list[np.ndarray]:
+def _centred_targets(objective: Objective, rows: Targets) -> list[np.ndarray]:
     """Each target net of any offset, as (rows, columns): ranks of a number, or a column for each class."""
-    weighted = problem.signal.targets[rows].astype(np.float64)
+    weighted = objective.statistic_targets(rows).values.astype(np.float64)
     shares = np.round(weighted[:, 1:] / np.maximum(weighted[:, :1], 1e-300), 6)  # so that weights break no ties
-    if problem.loss.link == "softmax":
+    if shares.shape[1] > rows.values.shape[1]:
         each = [shares] if len(rows) - shares.sum(axis=0).max() >= _FEWEST_UNUSUAL else []
     else:
         ranked = [np.unique(column, return_inverse=True, return_counts=True)[1:] for column in shares.T]

@@ -21,7 +21,7 @@ from ordboost.model.model import Model
 
 
 def plot_learning_curve(model: Model, ax: Axes | None = None) -> Axes:
-    curves = dict(model.info.get("curves") or {})
+    curves: dict[str, Any] = dict(model.record.curves)
     if not curves:
         raise ValueError("The fit held out no rows, so it has no curve. Leave n_estimators unset, or give an eval_set.")
     ax, trees, kept = drawing.axes(ax), curves.pop("trees"), model.forest.n_stages

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from ordboost.boosting.problem import Problem
-from ordboost.boosting.ranking import RankingLoss
+from ordboost.boosting.losses import Loss
+from ordboost.dataset import Targets
 from ordboost.explain import diagnostics, drawing, page, plots
 from ordboost.explain.diagnostics import Outcome
 from ordboost.explain.effects import sample_rows
@@ -19,6 +19,7 @@ from ordboost.frames import Source
 from ordboost.metrics import Metric
 from ordboost.model.model import Model
 from ordboost.model.predictions import output_names
+from ordboost.model.record import ESTIMATOR_NAMES
 
 _MOST_EFFECTS, _MOST_CLASSES, _MOST_TARGETS = 8, 15, 4
 
@@ -27,7 +28,8 @@ _MOST_EFFECTS, _MOST_CLASSES, _MOST_TARGETS = 8, 15, 4
 class Truth:
     """The table's targets, and how to measure predictions of them."""
 
-    problem: Problem
+    targets: Targets
+    loss: Loss
     metrics: Sequence[Metric]
 
 
@@ -38,9 +40,9 @@ def report_page(model: Model, source: Source, truth: Truth | None, n_jobs: int |
         quality = page.paragraph("This data lacks the target, so there are no scores.")
     else:
         responses = model.respond(model.raw_scores(source, n_jobs))
-        quality = _scores(model, truth, responses) + _diagnostics(model, truth.problem, responses)
+        quality = _scores(model, truth, responses) + _diagnostics(model, truth.targets, responses)
     return page.document(
-        f"Model report: {drawing.short(', '.join(model.info['targets']), 80)}",
+        f"Model report: {drawing.short(', '.join(model.record.targets), 80)}",
         page.paragraph(_summary(model, source.n_rows)),
         page.section("How well it predicts", quality),
         page.section("What it relies on", _reliance(model, values)),
@@ -50,26 +52,23 @@ def report_page(model: Model, source: Source, truth: Truth | None, n_jobs: int |
 
 
 def _summary(model: Model, n_rows: int) -> str:
-    info = model.info
+    record = model.record
     text = (
-        f"An {info['estimator']} fitted on {info['n_rows']:,} rows, for {model.forest.n_stages:,} iterations with the "
-        f"loss {info['loss']}. This page looks at it on a table of {n_rows:,} rows."
+        f"An {ESTIMATOR_NAMES[record.task]} fitted on {record.n_rows:,} rows, for {model.forest.n_stages:,} iterations "
+        f"with the loss {record.settings['loss']}. This page looks at it on a table of {n_rows:,} rows."
     )
-    if held_out := info.get("held_out"):
-        text += f" In the fit, {held_out['metric']} was {held_out['score']:.5g} on {held_out['rows']:,} held-out rows."
+    if held_out := record.held_out:
+        text += f" In the fit, {held_out.metric} was {held_out.score:.5g} on {held_out.rows:,} held-out rows."
     return text
 
 
 def _scores(model: Model, truth: Truth, responses: np.ndarray) -> str:
-    problem, rows = truth.problem, np.arange(len(responses))
-    if isinstance(problem.loss, RankingLoss):
+    rows = truth.targets
+    if truth.loss.is_ranking:
         trivial, note = np.random.default_rng(0).random(responses.shape), "The baseline is a random order."
     else:
-        offsets = np.zeros((len(rows), 1)) if problem.offsets is None else problem.offsets
-        trivial = model.respond(problem.loss.start(problem.targets, problem.weights, problem.offsets) + offsets)
-        note = (
-            f"The baseline is the best constant for this data{'' if problem.offsets is None else ', plus the offset'}."
-        )
+        trivial = model.respond(truth.loss.start(rows) + np.zeros((len(rows), 1)) + rows.offset)
+        note = f"The baseline is the best constant for this data{'' if rows.offsets is None else ', plus the offset'}."
     lines = [
         [
             metric.name,
@@ -78,14 +77,14 @@ def _scores(model: Model, truth: Truth, responses: np.ndarray) -> str:
         ]
         for metric in truth.metrics
     ]
-    if len(rows) == model.info["n_rows"]:
+    if len(rows) == model.record.n_rows:
         note += " This table is as long as the training data. If it is that data, these scores flatter the model."
     return page.paragraph(note) + page.table(["Score", "Better if", "Model", "Baseline"], lines, n_text=2)
 
 
-def _outcomes(model: Model, problem: Problem, responses: np.ndarray) -> list[Outcome]:
-    weights = np.ones(len(responses)) if problem.weights is None else problem.weights
-    names, targets = score_names(model), problem.targets
+def _outcomes(model: Model, rows: Targets, responses: np.ndarray) -> list[Outcome]:
+    weights = np.ones(len(responses)) if rows.weights is None else rows.weights
+    names, targets = score_names(model), rows.values
     if model.link == "softmax":
         targets = targets == np.arange(len(names))
     predicted = responses[:, -len(names) :]
@@ -93,8 +92,8 @@ def _outcomes(model: Model, problem: Problem, responses: np.ndarray) -> list[Out
     return [Outcome(*own, weights) for own in zip(names, predicted.T, observed.T, strict=True)]
 
 
-def _diagnostics(model: Model, problem: Problem, responses: np.ndarray) -> str:
-    outcomes, parts = _outcomes(model, problem, responses), []
+def _diagnostics(model: Model, rows: Targets, responses: np.ndarray) -> str:
+    outcomes, parts = _outcomes(model, rows, responses), []
     if model.classes is not None:
         commonest = drawing.leading(np.array([own.observed.sum() for own in outcomes]))
         shown, colours = [outcomes[at] for at in commonest], drawing.colours(commonest)
@@ -103,11 +102,11 @@ def _diagnostics(model: Model, problem: Problem, responses: np.ndarray) -> str:
             parts.append(
                 page.paragraph(f"The curves are of the {len(shown)} commonest classes, each against the rest.")
             )
-        parts.append(_confusion(model, problem, responses, outcomes))
-    elif isinstance(problem.loss, RankingLoss):
+        parts.append(_confusion(model, rows, responses, outcomes))
+    elif model.record.task == "ranking":
         draws = [partial(diagnostics.draw_fit, outcomes[0], on_one_scale=False)]
     elif model.link == "sorted":
-        levels = model.info["quantiles"]
+        levels = list(map(float, model.outputs))
         middle = outcomes[int(np.abs(np.subtract(levels, 0.5)).argmin())]
         draws = [partial(diagnostics.draw_coverage, levels, outcomes), partial(diagnostics.draw_fit, middle)]
     else:
@@ -116,26 +115,26 @@ def _diagnostics(model: Model, problem: Problem, responses: np.ndarray) -> str:
     return page.grid(map(page.picture, draws)) + "".join(parts)
 
 
-def _confusion(model: Model, problem: Problem, responses: np.ndarray, outcomes: list[Outcome]) -> str:
-    caption = "Confusion matrix" + " (weighted, with a mean weight of 1)" * (problem.weights is not None)
+def _confusion(model: Model, rows: Targets, responses: np.ndarray, outcomes: list[Outcome]) -> str:
+    caption = "Confusion matrix" + " (weighted, with a mean weight of 1)" * (rows.weights is not None)
     if model.link == "multilabel":
         counts = [np.bincount(2 * own.observed + (own.predicted > 0.5), own.weights, 4) for own in outcomes]
         lines = [[own.name, *(f"{count:,.0f}" for count in four)] for own, four in zip(outcomes, counts, strict=True)]
         header = ["Label", "True negatives", "False positives", "False negatives", "True positives"]
         return page.table(header, lines, caption=caption)
     names = output_names(model)
-    cells = problem.targets[:, 0] * len(names) + responses.argmax(axis=1)
-    matrix: np.ndarray = np.bincount(cells, problem.weights, len(names) ** 2).reshape(len(names), -1)
+    cells = rows.values[:, 0] * len(names) + responses.argmax(axis=1)
+    matrix: np.ndarray = np.bincount(cells, rows.weights, len(names) ** 2).reshape(len(names), -1)
     if len(names) > _MOST_CLASSES:
         kept = np.sort(np.argsort(-matrix.sum(axis=1), kind="stable")[: _MOST_CLASSES - 1])
         pooling = np.eye(len(names))[kept]
         pooling = np.vstack([pooling, 1 - pooling.sum(axis=0)])
         matrix, names = pooling @ matrix @ pooling.T, [*(names[at] for at in kept), "(others)"]
-    rows: list[page.Row] = [
+    shaded: list[page.Row] = [
         [name, *(page.Shaded(f"{count:,.0f}", count / (row.sum() or 1)) for count in row)]
         for name, row in zip(names, matrix, strict=True)
     ]
-    return page.table(["Observed ↓, predicted →", *names], rows, caption=caption)
+    return page.table(["Observed ↓, predicted →", *names], shaded, caption=caption)
 
 
 def _reliance(model: Model, values: np.ndarray) -> str:
@@ -143,7 +142,7 @@ def _reliance(model: Model, values: np.ndarray) -> str:
     pairs = [[one, other, f"{strength:.1%}"] for one, other, strength in strongest_pairs(model, 8).to_numpy()]
     if pairs:
         parts.append(page.table(["Column", "With", "Strength"], pairs, 2, "Columns that act together"))
-    if model.info.get("curves"):
+    if model.record.curves:
         parts.append(page.picture(partial(plots.plot_learning_curve, model)))
     return page.grid(parts)
 

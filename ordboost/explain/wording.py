@@ -36,7 +36,7 @@ def find_output(model: Model, output: object) -> int:
 
 def scale_name(model: Model, output: int | None = None) -> str:
     """What a raw score is: one output's, or that of each."""
-    target = model.info["targets"][0]
+    target = model.record.targets[0]
     name = None if output is None and len(model.bias) > 1 else score_names(model)[output or 0]
     scales = {
         "binary": f"log odds of {target} = {name}",
@@ -45,7 +45,7 @@ def scale_name(model: Model, output: int | None = None) -> str:
         "sorted": f"{name} quantile of {target}" if name else target,
         "exp": f"log of {name or 'the target'}",
     }
-    return "ranking score" if model.info["loss"] == "lambdamart" else scales.get(model.link, name or "the target")
+    return "ranking score" if model.record.task == "ranking" else scales.get(model.link, name or "the target")
 
 
 def spell_number(value: float) -> str:

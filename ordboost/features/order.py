@@ -1,6 +1,6 @@
 """The order that statistics and supporting models see the rows in."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,21 +11,16 @@ class Order:
 
     rows: np.ndarray  # the table's rows, in order
     opens_block: np.ndarray  # bool, for each place in the order
-    cuts: tuple[int, int, int]  # the ends of the two bodies, and of the training rows; validation rows follow
+    cuts: tuple[int, ...]  # the ends of the two bodies, and of the training rows; validation rows follow
+    spans: tuple[int, ...] = ()  # on a cluster, the edges of the runs of blocks between which statistics are merged
 
     @property
     def n_training(self) -> int:
         return self.cuts[2]
 
-    @property
-    def validation_rows(self) -> np.ndarray:
-        return self.rows[self.n_training :]
-
     def of_items(self, starts: np.ndarray) -> "Order":
         """The same blocks and cuts over items, such as words. Place i holds items `starts[i]:starts[i + 1]`."""
         opens_block = np.zeros(starts[-1] + 1, np.bool_)
         opens_block[starts[:-1][self.opens_block]] = True
-        first, second, third = starts[list(self.cuts)].tolist()
-        return replace(
-            self, rows=self.rows.repeat(np.diff(starts)), opens_block=opens_block, cuts=(first, second, third)
-        )
+        cuts, spans = (tuple(starts[list(places)].tolist()) for places in (self.cuts, self.spans))
+        return Order(self.rows.repeat(np.diff(starts)), opens_block, cuts, spans)

@@ -1,7 +1,6 @@
 """Target statistics: shrunken means of the target by level, on a coarse grid."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
@@ -13,21 +12,21 @@ _NO_BLOCKS = np.zeros(0, np.bool_)
 
 
 @dataclass(frozen=True)
-class Measures:
+class Grids:
     """Some ways to turn a level's sums of weight and weighted targets into a bin."""
 
-    table: np.ndarray  # float64 (measures, 3): target, prior, the prior's weight
-    grids: np.ndarray  # uint8 (measures, GRID_STEPS)
+    priors: np.ndarray  # float64 (grids, 3): target, prior, the prior's weight
+    bins: np.ndarray  # uint8 (grids, GRID_STEPS)
 
     def __len__(self) -> int:
-        return len(self.table)
+        return len(self.priors)
 
     def ordered(
         self, codes: np.ndarray, targets: np.ndarray, opens_block: np.ndarray, n_learning: int, sums: np.ndarray
     ) -> np.ndarray:
         """Each row's bins from earlier blocks alone, on top of `sums`, which is used up."""
         bins = np.empty((len(self), len(codes)), np.uint8)
-        ordered_bins(codes, targets, opens_block, n_learning, self.table, self.grids, sums, bins)
+        ordered_bins(codes, targets, opens_block, n_learning, self.priors, self.bins, sums, bins)
         return bins
 
     def of_codes(self, codes: np.ndarray, sums: np.ndarray) -> np.ndarray:
@@ -44,21 +43,21 @@ def _grid(steps: int) -> np.ndarray:
     return (1 + np.arcsin(np.sqrt(means)) / (np.pi / 2) * steps).astype(np.uint8)
 
 
-def level_measures(priors: np.ndarray) -> Measures:
+def level_grids(priors: np.ndarray) -> Grids:
     """One target gets a low and a high prior, whose gap shows how rare a level is. Several get one each."""
     if len(priors) == 1:
         odds = priors[0] / (1 - priors[0]) * np.exp([-1.5, 1.5])
         table = [(0, prior, 1.0) for prior in odds / (1 + odds)]
     else:
         table = [(target, prior, 2.0) for target, prior in enumerate(priors)]
-    return Measures(np.array(table, np.float64), np.tile(_grid(30), (len(table), 1)))
+    return Grids(np.array(table, np.float64), np.tile(_grid(30), (len(table), 1)))
 
 
-def word_measures(priors: np.ndarray) -> Measures:
+def word_grids(priors: np.ndarray) -> Grids:
     """Signed scores, zero at the prior, so that a word with no history says nothing."""
     grid = _grid(40).astype(np.int8)
-    grids = grid - grid[(priors * GRID_STEPS).astype(int), None]
-    return Measures(np.array([(target, prior, 4.0) for target, prior in enumerate(priors)]), grids.view(np.uint8))
+    bins = grid - grid[(priors * GRID_STEPS).astype(int), None]
+    return Grids(np.array([(target, prior, 4.0) for target, prior in enumerate(priors)]), bins.view(np.uint8))
 
 
 def count_bins(counts: np.ndarray) -> np.ndarray:
@@ -66,32 +65,20 @@ def count_bins(counts: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Signal:
+class StatisticTargets:
     """What the statistics average. Rows past `n_learning`, an eval_set's, never count."""
 
-    targets: np.ndarray  # float32 (rows, 1 + targets): the weight, then the weighted targets, each within [0, 1]
+    values: np.ndarray  # float32 (rows, 1 + targets): the weight, then the weighted targets, each within [0, 1]
     n_learning: int
-    priors: np.ndarray
-    counted: bool  # a count takes in later blocks, so it is offered only where blocks are single random rows
-
-    @cached_property
-    def variances(self) -> np.ndarray:
-        sample = self.targets[: self.n_learning : self.n_learning // 50_000 + 1]
-        return np.average((sample[:, 1:] / sample[:, :1] - self.priors) ** 2, 0, sample[:, 0])
 
     def empty_sums(self, n_levels: int) -> np.ndarray:
-        return np.zeros((n_levels, self.targets.shape[1]))
+        return np.zeros((n_levels, self.values.shape[1]))
 
-    def in_order(self, order: Order) -> np.ndarray:
-        return self.targets.take(order.rows, axis=0)
+    def ordered(self, grids: Grids, codes: np.ndarray, n_levels: int, values: np.ndarray, order: Order) -> np.ndarray:
+        """Each place's bins from earlier blocks alone. `codes` and `values` are in the order already."""
+        return grids.ordered(codes, values, order.opens_block, order.n_training, self.empty_sums(n_levels))
 
-    def ordered(
-        self, measures: Measures, codes: np.ndarray, n_levels: int, targets: np.ndarray, order: Order
-    ) -> np.ndarray:
-        """Each place's bins from earlier blocks alone. `codes` and `targets` are in the order already."""
-        return measures.ordered(codes, targets, order.opens_block, order.n_training, self.empty_sums(n_levels))
-
-    def agreed(self, codes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def renumbered(self, codes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A key's codes and cells, numbered alike wherever there are rows. Here, these are all the rows."""
         return codes, cells
 
@@ -104,8 +91,8 @@ class Signal:
         """Sums by level over all learning rows; `rows` gives each code's row where a row has several."""
         sums = self.empty_sums(n_levels)
         if rows is None:
-            add_targets(codes[: self.n_learning].astype(np.int32), self.targets, sums)
+            add_targets(codes[: self.n_learning].astype(np.int32), self.values, sums)
         else:
             learning = rows < self.n_learning
-            add_targets(codes[learning].astype(np.int32), self.targets[rows[learning]], sums)
+            add_targets(codes[learning].astype(np.int32), self.values[rows[learning]], sums)
         return sums

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import operator
 import pickle
 from typing import Any
 
@@ -46,6 +47,9 @@ class KernelCache(caching.FunctionCache):
     def __init__(self, function: Any) -> None:
         super().__init__(function)
         self._cache_file = _Files(self._cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp())
+        # Whatever is missing must show now, while Numba's own cache can still take this one's place.
+        operator.attrgetter("_load_overload", "_save_overload")(self)
+        operator.attrgetter("_source_stamp", "_version", "_data_name", "_save_data", "_load_data")(self._cache_file)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         # Numba would first import its whole compiler and SciPy's BLAS: half the time of a small prediction.

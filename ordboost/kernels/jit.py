@@ -10,8 +10,6 @@ from typing import Any
 import numba
 from numba.core import event
 
-from ordboost.kernels.cache import KernelCache
-
 # Kernels never allocate, so reference counting is off: it would dominate small calls and the compile time.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -49,7 +47,12 @@ def kernel(function: Callable[..., Any]) -> Any:
     function.__qualname__ += f"_{_FINGERPRINT}"
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError):  # no source file to key it on: compile in every process
-        compiled._cache = KernelCache(function)
+        try:
+            from ordboost.kernels.cache import KernelCache
+
+            compiled._cache = KernelCache(function)
+        except (ImportError, AttributeError, TypeError):  # this Numba lacks the internals that our cache builds on
+            compiled.enable_caching()
     return compiled
 
 

@@ -50,7 +50,7 @@ def score_group(
             for at in range(0, stop - start, TILE):
                 store(larger, at, load(larger, at, 64) - load(smaller, at, 64))
             _add_fits(larger, lanes, search.reg_lambda, search.constrained, fits)
-    _finish_scores(fits, (stop - start) // 4, (stop - start) // cell, search.boldness)
+    _finish_scores(fits, (stop - start) // 4, (stop - start) // cell, search.gain_share)
     _keep_best(candidates, search, columns, fits[0], group, np.int64(trees.seeds[tree]) + level + 1)
 
 
@@ -88,7 +88,7 @@ def _add_fits(sums: np.ndarray, lanes: tuple[int, ...], reg_lambda: float, const
 
 
 @routine
-def _finish_scores(fits: np.ndarray, size: int, entries: int, boldness: float) -> None:
+def _finish_scores(fits: np.ndarray, size: int, entries: int, gain_share: float) -> None:
     """Add up each entry's lanes, and leave its score, on the scale of a loss's fall, in fits[0]."""
     products, norms = fits[0], fits[1]
     while size > entries:
@@ -99,7 +99,7 @@ def _finish_scores(fits: np.ndarray, size: int, entries: int, boldness: float) -
         size >>= 1
     for at in range(0, entries, 8):
         product, norm = load(products, at, 8), absolute(load(norms, at, 8))
-        scale = (1 - boldness) * norm + boldness * absolute(product) + 1e-30
+        scale = (1 - gain_share) * norm + gain_share * absolute(product) + 1e-30
         store(products, at, 0.5 * product * (absolute(product) / scale))
 
 
@@ -115,7 +115,7 @@ def _keep_best(
         for index in range(len(own)):
             if own[index] > top:
                 best, top = index, own[index]
-        gain = (top - scores[0]) * (1 + search.jitter * (2 * uniform(seed, column) - 1))
+        gain = (top - scores[0]) * (1 + search.score_noise * (2 * uniform(seed, column) - 1))
         if gain > search.gains[group]:
             search.gains[group] = gain
             search.winners[group, 0] = group * GROUP + position

@@ -4,7 +4,7 @@ Rows are in boosting order, cut into four segments. Four models share every tree
 leaves on segments 0 to k:
 
     model 0, 1   supporting models; their residuals on the next segment (the tail) score the splits
-    model 2      fitted on all training rows, and judged on segment 3, the validation rows
+    model 2      fitted on all training rows, and scored on segment 3, the validation rows
     model 3      fitted on every row
 
 A row's four scores sit side by side, output after output, so one vector instruction serves all the models. A *cell*
@@ -80,8 +80,8 @@ class Search(NamedTuple):
     inside_is_smaller: np.ndarray  # uint8 (slots)
     reg_lambda: float
     min_gain: float
-    boldness: float  # 0 scores a split by the cosine of its held-out fit, 1 by its held-out gain
-    jitter: float  # relative noise on each column's gain
+    gain_share: float  # 0 scores a split by the cosine of its held-out fit, 1 by its held-out gain
+    score_noise: float  # relative noise on each column's gain
     constrained: bool
 
 

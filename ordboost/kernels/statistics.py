@@ -17,11 +17,11 @@ def _catch_up(codes: np.ndarray, targets: np.ndarray, start: int, stop: int, sum
 
 
 @inlined
-def _write_bins(sums: np.ndarray, measures: np.ndarray, grids: np.ndarray, bins: np.ndarray, row: int) -> None:
-    for measure in range(len(measures)):
-        target, prior, strength = measures[measure]
+def _write_bins(sums: np.ndarray, priors: np.ndarray, grids: np.ndarray, bins: np.ndarray, row: int) -> None:
+    for grid in range(len(priors)):
+        target, prior, strength = priors[grid]
         mean = (sums[np.uint64(target + 1)] + prior * strength) / (sums[0] + strength)
-        bins[measure, row] = grids[measure][np.uint64(min(int(mean * GRID_STEPS), GRID_STEPS - 1))]
+        bins[grid, row] = grids[grid][np.uint64(min(int(mean * GRID_STEPS), GRID_STEPS - 1))]
 
 
 @kernel
@@ -30,21 +30,21 @@ def ordered_bins(
     targets: np.ndarray,
     opens_block: np.ndarray,
     n_learning: int,
-    measures: np.ndarray,
+    priors: np.ndarray,
     grids: np.ndarray,
     sums: np.ndarray,
     bins: np.ndarray,
 ) -> None:
     """Bin each row's level by `sums`, which take in a block only once all its rows have been binned.
 
-    A row of `targets` is its weight, then its weighted targets. A measure is (target, prior, the prior's weight).
+    A row of `targets` is its weight, then its weighted targets. One of `priors` is (target, prior, its weight).
     Rows from `n_learning` on add nothing.
     """
     added = 0
     for row in range(len(codes)):
         if row >= n_learning or opens_block[row]:
             added = _catch_up(codes, targets, added, min(row, n_learning), sums)
-        _write_bins(sums[np.uint32(codes[row])], measures, grids, bins, row)
+        _write_bins(sums[np.uint32(codes[row])], priors, grids, bins, row)
 
 
 @kernel
@@ -64,10 +64,10 @@ def pool_words(starts: np.ndarray, scores: np.ndarray, bins: np.ndarray) -> None
 
 
 @kernel
-def foresight(
+def residual_z_score(
     codes: np.ndarray, residuals: np.ndarray, opens_block: np.ndarray, strength: float, sums: np.ndarray
 ) -> float:
-    """How well a level's earlier blocks foretell a row's residual, in standard errors.
+    """How well a level's earlier blocks predict a row's residual, in standard errors.
 
     A row of `residuals` is its hessian, then its gradients.
     """

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -13,20 +12,9 @@ from ordboost.limits import MAX_DEPTH, MAX_OUTPUTS
 from ordboost.model.forest import Forest
 from ordboost.model.links import LINKS
 from ordboost.model.model import Model
+from ordboost.model.record import ESTIMATOR_NAMES
 
 _MAX_PARTS = 64
-_RECORD: dict[str, Any] = {
-    "estimator": str,
-    "params": dict,
-    "chosen": dict,
-    "loss": str,
-    "targets": list,
-    "roles": dict,
-    "n_rows": int,
-    "held_out": dict | None,
-    "curves": dict,
-}
-_SCORE: dict[str, Any] = {"metric": str, "score": float | int | None, "rows": int, "on": str}
 
 
 def require(condition: object, fault: str) -> None:
@@ -36,7 +24,6 @@ def require(condition: object, fault: str) -> None:
 
 def check_model(model: Model) -> None:
     _check_outputs(model)
-    require(isinstance(model.offset_column, str | None), "its offset column has no name")
     _check_record(model)
     _check_intervals(model)
     _check_features(model.features, model.schema)
@@ -48,7 +35,7 @@ def _check_outputs(model: Model) -> None:
     n_outputs = len(model.bias)
     require(1 <= n_outputs <= MAX_OUTPUTS, f"it has {n_outputs:,} outputs")
     require(np.isfinite(model.bias).all(), "its bias is not finite")
-    require(isinstance(model.link, str) and model.link in LINKS, "its link is unknown")
+    require(model.link in LINKS, "its link is unknown")
     require(model.link != "binary" or n_outputs == 1, "it is binary but has several outputs")
     n_classes = {"binary": 2, "multilabel": 2, "softmax": n_outputs}.get(model.link)
     require(n_classes == (None if model.classes is None else len(model.classes)), "its classes do not match its link")
@@ -56,18 +43,12 @@ def _check_outputs(model: Model) -> None:
 
 def _check_record(model: Model) -> None:
     """A bare model has no record of its fit. An estimator's must hold what predicting and describing rely on."""
-    info, fault = model.info, "its record of the fit is malformed"
-    require(isinstance(info, dict), fault)
-    if not info.keys() & {"estimator", "params", "targets"}:
-        return
-    require(all(name in info and isinstance(info[name], kind) for name, kind in _RECORD.items()), fault)
-    require((info["estimator"] == "OrdBoostClassifier") == (model.classes is not None), fault)
-    require((type(n_jobs := info["params"].get("n_jobs")) is int and n_jobs) or n_jobs is None, fault)
-    held_out = info["held_out"]
-    require(held_out is None or all(isinstance(held_out.get(name, ...), kind) for name, kind in _SCORE.items()), fault)
-    if model.link not in ("binary", "softmax"):
-        names = info.get("quantiles" if model.link == "sorted" else "targets")
-        require(isinstance(names, list) and len(names) == len(model.bias), fault)
+    record, fault = model.record, "its record of the fit is malformed"
+    if record.task:
+        require(record.task in ESTIMATOR_NAMES and record.targets and "loss" in record.settings, fault)
+        require((record.task == "classification") == (model.classes is not None), fault)
+        require((type(n_jobs := record.params.get("n_jobs")) is int and n_jobs) or n_jobs is None, fault)
+        require(model.link in ("binary", "softmax") or len(model.outputs) == len(model.bias), fault)
 
 
 def _check_intervals(model: Model) -> None:

@@ -13,7 +13,7 @@ class Forest:
     """Level d of a tree sets bit d of a row's leaf where low <= the feature's bin <= high.
 
     The leaf adds `value + slope * z` to the raw score. z is the bin of the tree's slope feature less its origin, or 0
-    for bin 0. Members' trees alternate, and their values are already divided by the number of members. The last
+    for bin 0. A stage has a tree of each member in turn, whose values include that member's weight. The last
     stage may end in a few stumps that only unseen levels reach.
     """
 
@@ -46,3 +46,18 @@ class Forest:
     @classmethod
     def join(cls, forests: Sequence["Forest"]) -> "Forest":
         return cls(*(np.concatenate([getattr(forest, field.name) for forest in forests]) for field in fields(cls)))
+
+    @classmethod
+    def interleave(cls, members: Sequence["Forest"]) -> "Forest":
+        """One forest, in the order of the trees' stages."""
+        whole = cls.join(members)
+        trees = np.argsort(whole.stages, kind="stable")
+        splits, leaves = (_ranges(firsts, trees) for firsts in (whole.first_splits, whole.first_leaves))
+        rows = {"splits": splits, "values": leaves, "slopes": leaves, "covers": leaves, "centres": leaves}
+        return cls(*(getattr(whole, own.name).take(rows.get(own.name, trees), axis=0) for own in fields(cls)))
+
+
+def _ranges(firsts: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """The chosen ranges among `firsts[i]:firsts[i + 1]`, end to end."""
+    sizes = np.diff(firsts)[chosen]
+    return np.arange(sizes.sum()) + np.repeat(firsts[chosen] - np.cumsum(sizes) + sizes, sizes)

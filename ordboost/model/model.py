@@ -1,7 +1,7 @@
 """A fitted model: everything that a prediction needs, and what the fit found."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ from ordboost.model.binner import Binner
 from ordboost.model.evaluator import Evaluator
 from ordboost.model.forest import Forest
 from ordboost.model.links import LINKS
+from ordboost.model.record import FitRecord, MemberRecord
 from ordboost.threads import run_all, thread_count
 
 BATCH_ROWS = 1 << 18  # read at once
@@ -29,15 +30,15 @@ class Model:
     link: str  # a key of LINKS
     classes: np.ndarray | None = None
     offset_column: str | None = None  # added to the raw score
-    info: dict[str, Any] = field(default_factory=dict)  # plain JSON: the parameters, what was chosen, the scores
+    outputs: list[str] = field(default_factory=list)  # the targets' or the quantiles' names
+    members: list[MemberRecord] = field(default_factory=list)
+    record: FitRecord = field(default_factory=FitRecord)
     spread: "Model | None" = None  # for intervals: predicts the size of this model's errors
     conformal_scores: np.ndarray | None = None  # float64, increasing: held-out errors, each divided by its spread
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """Pickles carry the file format, so they too outlast this release."""
-        from ordboost.model.file import pickled
-
-        return pickled(self)
+    def without_unread_levels(self) -> "Model":
+        read = {index for feature in self.features for index in feature.fields}
+        return replace(self, schema=self.schema.without_levels(set(range(len(self.schema.fields))) - read))
 
     @lazy
     def binner(self) -> Binner:

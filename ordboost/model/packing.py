@@ -1,6 +1,7 @@
 """From a model to the body of its file."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,9 @@ def pack_model(model: Model) -> bytes:
         "link": model.link,
         "classes": None if model.classes is None else pack_labels(model.classes),
         "offset_column": model.offset_column,
-        "info": model.info,
+        "outputs": model.outputs,
+        "members": list(map(asdict, model.members)),
+        "record": asdict(model.record),
     }
     arrays = {**levels, **_pack_features(model.features), **_pack_forest(model.forest), "bias": model.bias}
     arrays["conformal_scores"] = [] if model.conformal_scores is None else model.conformal_scores

@@ -70,7 +70,7 @@ def output_names(model: Model) -> list[str]:
     if model.link in ("binary", "softmax"):
         assert model.classes is not None
         return [str(label) for label in model.classes]
-    return [str(name) for name in model.info["quantiles" if model.link == "sorted" else "targets"]]
+    return model.outputs
 
 
 def response_columns(model: Model, responses: np.ndarray, threshold: float | None = None) -> dict[str, Any]:

@@ -12,16 +12,29 @@ from ordboost.model.body import BINNED, LEVEL, OPERATION_CODES, STATISTIC, WORD_
 from ordboost.model.checks import check_depths, check_model, radix_of, require
 from ordboost.model.forest import Forest
 from ordboost.model.labels import unpack_labels
+from ordboost.model.migration import from_version_1
 from ordboost.model.model import Model
+from ordboost.model.record import FitRecord, MemberRecord, typed
 
 Item = TypeVar("Item")
 Arrays = Mapping[str, np.ndarray]
-_ENTRIES = {"schema", "link", "classes", "offset_column", "info"}
+_DESCRIBED = {
+    "link": str,
+    "offset_column": str | None,
+    "outputs": list[str],
+    "members": list[MemberRecord],
+    "record": FitRecord,
+}
 
 
 def unpack_model(body: bytes | memoryview, version: int, is_spread: bool = False) -> Model:
     document, arrays = split_body(body)
-    require(isinstance(document, dict) and document.keys() == _ENTRIES, "its description has the wrong entries")
+    try:
+        document = from_version_1(document) if version == 1 else document
+        described = {name: typed(document[name], kind) for name, kind in _DESCRIBED.items()}
+    except (ArithmeticError, AttributeError, LookupError, TypeError):
+        require(False, "its record of the fit is malformed")
+    require(document.keys() == {"schema", "classes", *_DESCRIBED}, "its description has the wrong entries")
     schema = Schema.from_state(document["schema"], arrays, version)
     has_spread = len(arrays["spread"]) > 0
     require(not (is_spread and has_spread), "its spread has a spread")
@@ -30,12 +43,10 @@ def unpack_model(body: bytes | memoryview, version: int, is_spread: bool = False
         features=_features(arrays, schema),
         forest=_forest(arrays),
         bias=arrays["bias"],
-        link=document["link"],
         classes=None if document["classes"] is None else unpack_labels(document["classes"]),
-        offset_column=document["offset_column"],
-        info=document["info"],
         spread=unpack_model(arrays["spread"].data, version, is_spread=True) if has_spread else None,
         conformal_scores=arrays["conformal_scores"] if has_spread else None,
+        **described,
     )
     check_model(model)
     return model

@@ -1,4 +1,4 @@
-"""How the workers of one fit agree on a value: parts are merged up a tree of actors, and a verdict comes down."""
+"""All-reduce among the workers of one fit: parts are merged up a tree of actors, and the result comes down."""
 
 import asyncio
 import queue
@@ -12,7 +12,7 @@ import cloudpickle
 import numpy as np
 from distributed import Actor
 
-from ordboost.boosting.loop import WorkerLost
+from ordboost.boosting.backend import WorkerLost
 
 Part = TypeVar("Part")
 Bytes = bytes | memoryview
@@ -29,7 +29,7 @@ class Traffic:
     round_trips: int = 0
 
 
-class Team:
+class AllReduce:
     """One worker's end. All workers must make the same calls in the same order. Rank 0 is the root."""
 
     def __init__(self, rank: int, size: int, is_wanted: Callable[[], bool]) -> None:
@@ -45,37 +45,35 @@ class Team:
             self._tell_parent = actors[(self.rank - 1) // FAN_IN].hear
 
     async def hear(self, child: int, part: Bytes) -> bytes:
-        """Take a child's part, and answer once there is a verdict."""
-        verdict: asyncio.Future[bytes] = asyncio.Future()
-        self._reports[child].put((part, verdict))
-        while not verdict.done():
+        """Take a child's part, and answer once there is a result."""
+        result: asyncio.Future[bytes] = asyncio.Future()
+        self._reports[child].put((part, result))
+        while not result.done():
             if not self.is_wanted():  # an unanswered call would hold on to this worker's rows for ever
                 raise WorkerLost("The fit was called off.")
-            await asyncio.wait([verdict], timeout=POLL_SECONDS)
-        return verdict.result()
+            await asyncio.wait([result], timeout=POLL_SECONDS)
+        return result.result()
 
-    def agree(
-        self, part: Part, merge: Callable[[list[Part]], Part], decide: Callable[[Part], Any] = lambda merged: merged
-    ) -> Any:
-        """Merge every worker's part in a fixed order, and give them all what the root decides from the whole."""
+    def reduce(self, part: Part, merge: Callable[[list[Part]], Part]) -> Part:
+        """Merge every worker's part in a fixed order, and give them all the whole."""
         reports = self._from_children()
         merged = merge([part, *(cloudpickle.loads(report) for report, _ in reports)]) if reports else part
         if self.rank:
             answer = self._ask_parent(cloudpickle.dumps(merged))
-            verdict = cloudpickle.loads(answer)
+            merged = cloudpickle.loads(answer)
         else:
-            verdict = decide(merged)
-            answer = cloudpickle.dumps(verdict) if reports else b""
+            answer = cloudpickle.dumps(merged) if reports else b""
         self._answer(reports, answer)
-        return verdict
+        return merged
 
     def total(self, values: np.ndarray) -> np.ndarray:
-        return self.agree(values, lambda parts: sum(parts[1:], parts[0]))
+        """The sum of all workers' arrays. Short ones count as padded with zeros."""
+        return self.reduce(values, _padded_sum)
 
-    def settle(self, sums: list[np.ndarray], decide: Callable[[], None], outcomes: list[np.ndarray]) -> None:
+    def sum_and_decide(self, sums: list[np.ndarray], decide: Callable[[], None], outcomes: list[np.ndarray]) -> None:
         """Add all workers' `sums` into the root's, let it `decide`, and copy its `outcomes` into everyone's.
 
-        This is `agree` for every level of every tree: in place, with nothing pickled and no large allocation.
+        This is `reduce` for every level of every tree: in place, with nothing pickled and no large allocation.
         """
         reports = self._from_children()
         for report, _ in reports:
@@ -125,6 +123,13 @@ class Team:
             with suppress(TimeoutError, queue.Empty):
                 return attempt(POLL_SECONDS)
         raise WorkerLost("The fit was called off.")
+
+
+def _padded_sum(parts: list[np.ndarray]) -> np.ndarray:
+    total = np.zeros((max(map(len, parts)), *parts[0].shape[1:]), np.result_type(*parts))
+    for part in parts:
+        total[: len(part)] += part
+    return total
 
 
 def _laid_out(arrays: list[np.ndarray], buffer: Bytes) -> Iterator[np.ndarray]:

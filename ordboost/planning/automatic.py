@@ -6,10 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ordboost.boosting.loop import Run
-from ordboost.boosting.problem import Problem
-from ordboost.boosting.settings import Request, Settings
-from ordboost.features.ingredients import Ingredient, KeyStatistics
+from ordboost.boosting.plan import Settings, Stopping
+from ordboost.dataset import Dataset
+from ordboost.features.specs import FeatureSpec, KeySpec
 from ordboost.kernels.state import GROUP
+from ordboost.planning.layout import Ensemble
+from ordboost.planning.request import FitRequest
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,6 @@ _SETTLED = 0.8  # a pilot whose best tree came later than this share of its tree
 _LONGEST = 150.0  # trees x rate, for a pilot that did not settle
 
 
-def max_bins(request: Request, n_rows: int) -> int:
-    return request.max_bins or (32 if n_rows < 2000 else 64 if n_rows < 10_000 else 128)
-
-
 def _subsample(n_rows: int, least: float = 0.15) -> float:
     return float(np.clip(0.6 * np.sqrt(30_000 / n_rows), min(least, 1_500_000 / n_rows), 0.6))
 
@@ -49,85 +47,78 @@ def _columns_drawn(n_rows: int, n_columns: int) -> int:
     return GROUP * max(1, round((3.3 if n_rows >= _FEW_ROWS else 2.0) * np.sqrt(n_columns) / GROUP))
 
 
-def pilot_size(request: Request, n_rows: int) -> int:
+def pilot_size(request: FitRequest, n_rows: int) -> int:
     """More of a very large table, where rare levels begin to matter, unless the fit itself is short."""
     least = EFFORTS[request.effort].pilot_rows
     return int(np.clip(n_rows // 12, least, 6 * least)) if request.stops_early else min(least, max(n_rows // 3, 20_000))
 
 
-def pilot_settings(request: Request, problem: Problem, n_rows: int, n_columns: int) -> Settings:
-    """`problem` holds the pilot's sample of the `n_rows` learning rows."""
-    effort = EFFORTS[request.effort]
-    pilot_rows = problem.n_learning
+def pilot_ensemble(request: FitRequest, sample: Dataset, n_columns: int) -> Ensemble:
+    effort, pilot_rows, n_rows = EFFORTS[request.effort], sample.n_learning, sample.n_all_rows
     n_trees = effort.pilot_trees
     if request.n_estimators is not None:  # a short fit gets a short pilot
         share = request.n_estimators * (request.n_members or 1) * n_rows / pilot_rows / 100
         n_trees = int(min(n_trees, max(share, 200_000 / pilot_rows, 16)))
-    return Settings(
-        n_estimators=n_trees,
-        patience=16,
+    settings = Settings(
         learning_rate=effort.pilot_rate,
         max_depth=5,
-        n_members=min(effort.members, 4 if pilot_rows < 4000 else 2 if pilot_rows < 40_000 else 1),
         ordered=request.boosting == "ordered",
-        linear_leaves=request.linear_leaves is not False and not problem.loss.searches_line,
+        linear_leaves=request.linear_leaves is not False and not request.loss.searches_line,
         reg_lambda=2.0,
         subsample=0.7 * _subsample(pilot_rows),
-        columns_drawn=_columns_drawn(n_rows, n_columns),
-        focused=True,
-        boldness=0.75,
+        max_columns=_columns_drawn(n_rows, n_columns),
+        weighted_columns=True,
+        gain_share=0.75,
     )
+    n_members = min(effort.members, 4 if pilot_rows < 4000 else 2 if pilot_rows < 40_000 else 1)
+    return Ensemble(n_members, settings, Stopping(n_trees, patience=16))
 
 
-def final_settings(
-    request: Request, problem: Problem, n_rows: int, ingredients: Sequence[Ingredient], pilot: Run | None
-) -> Settings:
-    """`n_rows` counts all learning rows. On a cluster, `problem` holds only a sample of them."""
-    n_columns = sum(len(ingredient.splits) for ingredient in ingredients)
-    length, noise = _length_and_noise(pilot, n_rows)
+def final_ensemble(
+    request: FitRequest, n_rows: int, features: Sequence[FeatureSpec], pilot: Run | None, pilot_rows: int
+) -> Ensemble:
+    n_columns = sum(len(spec.splits) for spec in features)
+    length, noise = _length_and_noise(pilot, n_rows / max(pilot_rows, 1))
     # Statistics differ from order to order, and a projection from tree to tree: averaging more trees pays for both.
-    averages = problem.loss.n_outputs > 1 or any(isinstance(own, KeyStatistics) for own in ingredients)
+    averages = request.loss.n_outputs > 1 or any(isinstance(spec, KeySpec) for spec in features)
     n_members, n_trees, rate = _spend(request, length, n_rows, averages)
     deep = length >= _LONGEST / 3 and noise < 0.5 and n_rows >= 10_000
     chosen = Settings(
-        n_estimators=n_trees,
-        patience=int(max(2, length / 8) / rate) + 1 if request.stops_early else None,
         learning_rate=rate,
         max_depth=8 if deep else 6 if n_rows >= _FEW_ROWS else 5,
-        n_members=n_members,
         ordered=request.boosting == "ordered",
-        linear_leaves=not problem.loss.searches_line,
+        linear_leaves=not request.loss.searches_line,
         reg_lambda=float(np.clip(4 * noise, 0.1, 3)),  # nearly pure leaves have tiny hessians
         subsample=_subsample(n_rows) if request.stops_early else _subsample(n_rows, 0.4),  # no later tree can make up
-        columns_drawn=_columns_drawn(n_rows, n_columns),
-        focused=True,
-        boldness=1.0 if deep else 0.5,
-        jitter=0.5 if n_members > 1 else 0.0,
-        overshoot=1.2,
+        max_columns=_columns_drawn(n_rows, n_columns),
+        weighted_columns=True,
+        gain_share=1.0 if deep else 0.5,
+        score_noise=0.5 if n_members > 1 else 0.0,
     )
     names = ("max_depth", "linear_leaves", "reg_lambda", "reg_alpha", "min_split_gain", "subsample")
     asked = {name: getattr(request, name) for name in names if getattr(request, name) is not None}
     if request.colsample is not None:
-        asked |= {"columns_drawn": max(1, round(request.colsample * n_columns)), "focused": False}
-    if request.early_stopping_rounds is not None:
-        asked |= {"patience": request.early_stopping_rounds, "overshoot": 1.0}
-    return replace(chosen, **asked)
+        asked |= {"max_columns": max(1, round(request.colsample * n_columns)), "weighted_columns": False}
+    stopping = Stopping(n_trees, request.early_stopping_rounds)
+    if request.n_estimators is None and request.early_stopping_rounds is None:
+        stopping = Stopping(n_trees, int(max(2, length / 8) / rate) + 1, overshoot=1.2)
+    return Ensemble(n_members, replace(chosen, **asked), stopping)
 
 
-def _length_and_noise(pilot: Run | None, n_rows: int) -> tuple[float, float]:
+def _length_and_noise(pilot: Run | None, more_rows: float) -> tuple[float, float]:
     """How long a fit should run, as trees x rate, and the share of the loss that it cannot remove."""
     if pilot is None or not pilot.losses or not pilot.best_loss > 0:
         return 6.0, 0.5
-    length = 1.5 * max(pilot.best_trees, 8) * pilot.settings.learning_rate
-    length *= np.sqrt(n_rows / pilot.members[0].problem.n_learning)
-    allowed = pilot.n_trees if pilot.out_of_time else pilot.settings.n_estimators
+    length = 1.5 * max(pilot.best_trees, 8) * pilot.plan.members[0].settings.learning_rate
+    length *= np.sqrt(more_rows)
+    allowed = pilot.n_trees if pilot.out_of_time else pilot.plan.stopping.max_trees
     if pilot.best_trees >= _SETTLED * allowed:  # judge what is left by the latest progress
         halfway = np.interp(pilot.best_trees / 2, pilot.checked_at, pilot.losses)
         length *= 0.6 + 40 * (halfway / pilot.best_loss - 1)
     return float(min(length, _LONGEST)), pilot.best_loss / pilot.losses[0]
 
 
-def _spend(request: Request, length: float, n_rows: int, averages: bool) -> tuple[int, int, float]:
+def _spend(request: FitRequest, length: float, n_rows: int, averages: bool) -> tuple[int, int, float]:
     """Share the effort's trees out. Return the members, the most trees of each, and the learning rate."""
     effort = EFFORTS[request.effort]
     budget = effort.averaged_trees if averages else effort.trees

@@ -1,15 +1,16 @@
 """Learning to rank the rows of each group."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from ordboost.boosting.losses import Derivatives, Loss
-from ordboost.kernels import state
+from ordboost.boosting.losses.base import Derivatives, Loss
+from ordboost.dataset import Targets
 from ordboost.kernels.ranking import lambda_gradients
 
 MAX_RELEVANCE = 31
 _SHIFTS = 8192  # of one pool of noise, which is quicker than a fresh draw for each tree
+_NOISE = 0.7  # on the scores by which pairs are compared, so that a narrow lead does not count as settled
 _STRENGTH = 10.0  # brings a row's hessian near the log loss's, so that the penalties mean about the same
 
 
@@ -28,10 +29,10 @@ def _dcg(gains: np.ndarray, scores: np.ndarray, starts: np.ndarray, cutoff: int)
     return np.bincount(runs, gains[order] * (np.bincount(ties, discounts) / np.bincount(ties))[ties])
 
 
-def ndcg(
-    relevance: np.ndarray, scores: np.ndarray, groups: np.ndarray, cutoff: int = 10, weights: np.ndarray | None = None
-) -> float:
+def ndcg(targets: Targets, scores: np.ndarray, cutoff: int = 10) -> float:
     """Mean NDCG with gains of 2^relevance - 1. A group weighs its rows' mean, and scores 1 if no row is relevant."""
+    relevance, groups, weights = targets.values[:, 0], targets.groups, targets.weights
+    assert groups is not None
     check_relevance(relevance)
     order = np.argsort(groups, kind="stable")
     gains, starts = 2.0 ** relevance[order] - 1, _starts(groups[order])
@@ -45,44 +46,37 @@ def check_relevance(relevance: np.ndarray) -> None:
         raise ValueError(f"Relevance must be a grade from 0 to {MAX_RELEVANCE}, but the target holds {outside[0]:g}.")
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class RankingLoss(Loss):
-    groups: np.ndarray  # of every row of the problem
-    relevance: np.ndarray
-    noise: float = 0.7  # on the scores that pairs are judged by, so that a narrow lead does not count as settled
+class LambdaMart(Loss):
+    name, metric, max_step, is_ranking = "lambdamart", "ndcg@10", 6.0, True
 
-    @property
-    def max_step(self) -> float:
-        return 6.0
+    def check(self, targets: Targets, names: Sequence[str]) -> None:
+        if len(names) > 1:
+            raise ValueError("A ranker needs a single target.")
+        check_relevance(targets.values[:, 0])
 
-    def take(self, rows: np.ndarray) -> "RankingLoss":
-        return replace(self, groups=self.groups[rows], relevance=self.relevance[rows])
-
-    def start(self, targets: np.ndarray, weights: np.ndarray | None, offsets: np.ndarray | None) -> np.ndarray:
+    def start(self, targets: Targets) -> np.ndarray:
         return np.zeros(1)
 
-    def mean(self, rows: np.ndarray, targets: np.ndarray, scores: np.ndarray, weights: np.ndarray | None) -> float:
-        return max(1 - ndcg(targets[:, 0], scores[:, 0], self.groups[rows], 10, weights), 1e-12)
+    def mean(self, targets: Targets, scores: np.ndarray) -> float:
+        return max(1 - ndcg(targets, scores[:, 0]), 1e-12)
 
-    def derivatives_for(self, rows: np.ndarray, opens_block: np.ndarray) -> Derivatives:
+    def quoted(self, mean: float) -> float:
+        return 1 - mean
+
+    def derivatives(self, targets: Targets, seed: np.ndarray) -> Derivatives:
         """No cut divides a group, so a row is compared only with rows of its own body or tail."""
-        starts, gains = _starts(self.groups[rows]), 2.0 ** self.relevance[rows] - 1
+        assert targets.groups is not None
+        starts, gains, n_rows = _starts(targets.groups), 2.0 ** targets.values[:, 0] - 1, len(targets)
         sizes = np.diff(starts)
-        gains /= np.repeat(np.maximum(_dcg(gains, gains, starts, len(rows)), 1e-30), sizes)
+        gains /= np.repeat(np.maximum(_dcg(gains, gains, starts, n_rows), 1e-30), sizes)
         discounts, work = 1 / np.log2(np.arange(sizes.max()) + 2), np.empty((4, sizes.max()))
-        order, rng = np.arange(len(rows)), np.random.default_rng(rows[:8])
-        noises = rng.logistic(0, self.noise, len(rows) + _SHIFTS)
+        order, rng = np.arange(n_rows), np.random.default_rng(seed)
+        noises = rng.logistic(0, _NOISE, n_rows + _SHIFTS)
 
-        def derivatives(targets: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            out, shift = np.empty((2, len(rows))), rng.integers(_SHIFTS)
-            shaken = scores[:, 0] + noises[shift : shift + len(rows)]
-            lambda_gradients(starts, gains, shaken, discounts, order, work, out)
+        def at(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            out, shift = np.empty((2, n_rows)), rng.integers(_SHIFTS)
+            lambda_gradients(starts, gains, scores[:, 0] + noises[shift : shift + n_rows], discounts, order, work, out)
             out *= _STRENGTH
             return out[0, :, None], out[1, :, None]
 
-        return derivatives
-
-
-def lambdamart(relevance: np.ndarray, groups: np.ndarray) -> RankingLoss:
-    check_relevance(relevance)
-    return RankingLoss("lambdamart", state.GIVEN, "identity", 1, groups=groups, relevance=relevance)
+        return at

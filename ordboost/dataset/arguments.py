@@ -1,4 +1,4 @@
-"""Read the arguments of `fit` into rows with their targets, weights, offsets and groups."""
+"""Which columns the arguments and parameters of a fit mean."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,39 +6,44 @@ from typing import Any
 
 import numpy as np
 
-from ordboost.frames import Source, open_source
+from ordboost.frames import Source, check_column_types, check_not_empty, open_source
 from ordboost.frames.detection import suggest
 
 Columns = dict[str, Any]  # targets by name, not yet read
+ROLES = ("time_column", "group_column", "offset_column")
 
 
 @dataclass(frozen=True)
-class Rows:
-    source: Source
-    target_names: list[str]
-    targets: np.ndarray  # (rows, targets): values, or places in `classes`
-    classes: np.ndarray | None
-    weights: np.ndarray | None
-    offsets: np.ndarray | None = None
-    times: np.ndarray | None = None
-    groups: np.ndarray | None = None
+class Roles:
+    """What the columns are for. They are given by name or position, and `resolved` turns them all into names."""
 
-    def __len__(self) -> int:
-        return len(self.targets)
+    task: str = "regression"  # or "classification" or "ranking"
+    time_column: Any = None
+    group_column: Any = None
+    offset_column: Any = None
+    column_types: Any = None
+    monotone_constraints: Any = None
+    class_weight: Any = None
 
-    def take(self, rows: np.ndarray) -> "Rows":
-        arrays = {name: getattr(self, name) for name in ("targets", "weights", "offsets", "times", "groups")}
-        taken = {name: values[rows] for name, values in arrays.items() if values is not None}
-        return replace(self, source=self.source.take(rows), **taken)
+    @property
+    def columns(self) -> dict[str, Any]:
+        """The time, group and offset columns that there are, by parameter."""
+        return {role: key for role in ROLES if (key := getattr(self, role)) is not None}
 
-    def given_targets(self) -> np.ndarray:
-        """The targets as a user would pass them."""
-        targets = self.targets if self.classes is None else self.classes[self.targets]
-        return targets[:, 0] if targets.shape[1] == 1 else targets
+    def resolved(self, names: Sequence[str]) -> "Roles":
+        named = {role: column_name(key, names, role) for role, key in self.columns.items()}
+        kinds = {name: "ignore" for name in named.values() if name != named.get("time_column")}
+        kinds |= check_column_types(self.column_types, names)
+        signs = _monotone_signs(self.monotone_constraints, names, kinds)
+        return replace(self, column_types=kinds, monotone_constraints=signs, **named)
 
-    def weighty(self) -> "Rows":
-        """Without the rows of zero weight."""
-        return self if self.weights is None or self.weights.all() else self.take(np.flatnonzero(self.weights))
+
+def input_names(source: Source, y: Any, sample_weight: Any) -> list[str]:
+    """The columns that are neither targets nor weights."""
+    taken = {*names_in(y, source), sample_weight if isinstance(sample_weight, str) else None}
+    names = [name for name in source.names if name not in taken]
+    check_not_empty(source.n_rows, len(names))
+    return names
 
 
 def names_in(y: Any, source: Source) -> list[str]:
@@ -91,7 +96,7 @@ def column_name(key: Any, names: Sequence[str], parameter: str) -> str:
     raise ValueError(f"{parameter} names {key!r}, which is not among the input columns.{suggest(str(key), names)}")
 
 
-def monotone_signs(constraints: Any, names: Sequence[str], kinds: Mapping[str, str]) -> dict[str, int]:
+def _monotone_signs(constraints: Any, names: Sequence[str], kinds: Mapping[str, str]) -> dict[str, int]:
     if constraints is None:
         return {}
     if not isinstance(constraints, Mapping):

@@ -1,12 +1,13 @@
-"""Propose codes, combinations and numeric crosses that foretell a pilot model's residuals.
+"""Propose codes, combinations and numeric crosses that predict a pilot model's residuals.
 
-The evidence is held out: a row's residual is foretold from earlier blocks of its level only.
+The evidence is held out: a row's residual is predicted from earlier blocks of its level only.
 """
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,9 +16,9 @@ from ordboost.boosting.loop import Run
 from ordboost.boosting.member import Member
 from ordboost.features.bins import find_borders, to_bins
 from ordboost.features.definitions import OPERATIONS, Part, operate
-from ordboost.features.ingredients import Fixed, dense_codes
-from ordboost.features.table import Table
-from ordboost.kernels.statistics import foresight
+from ordboost.features.encoding import dense_codes
+from ordboost.kernels.statistics import residual_z_score
+from ordboost.planning.offers import Offers
 from ordboost.threads import run_all
 
 Parts = tuple[Part, ...]
@@ -34,33 +35,44 @@ _MAX_OUTPUTS = 8
 _FEW_LEVELS = 8  # thresholds alone can tell this many values apart
 
 
-class Screen:
-    """Each proposal is made once."""
+class Residuals(NamedTuple):
+    """Of a member's training rows, in its order."""
 
-    def __init__(self, table: Table, n_threads: int) -> None:
-        self.table, self.about, self.n_threads = table, table.schema.fields, n_threads
-        self._digits: dict[Part, np.ndarray] = {}
-        self._proposed: set[frozenset[Part]] = set()
+    rows: np.ndarray
+    opens_block: np.ndarray
+    values: np.ndarray  # float32 (rows, 1 + outputs): the hessian, then the gradients
 
-    def look_at(self, run: Run) -> None:
-        """Take the residuals and the fields' importances from this run. All runs must share their orders."""
-        member = run.members[0]
-        assert isinstance(member, Member)
+    @classmethod
+    def of(cls, member: Member) -> "Residuals":
         gradients, hessians = member.residuals()
         largest = np.argsort(-np.abs(gradients[:5000]).sum(axis=0), kind="stable")[:_MAX_OUTPUTS]
         gradients = gradients[:, largest] - gradients[:, largest].mean(axis=0)
         weights = hessians.mean(axis=1) / (hessians.mean() + 1e-30)
-        self._residuals = np.ascontiguousarray(np.column_stack([weights, gradients]), np.float32)
-        self._rows = member.order.rows[: len(gradients)]
-        self._opens_block = member.order.opens_block[: len(gradients)]
-        self._gains = field_gains(run, len(self.about))
+        values = np.ascontiguousarray(np.column_stack([weights, gradients]), np.float32)
+        return cls(member.order.rows[: len(values)], member.order.opens_block[: len(values)], values)
+
+
+class Screen:
+    """Each proposal is made once."""
+
+    def __init__(self, offers: Offers, n_threads: int) -> None:
+        self.offers, self.table, self.n_threads = offers, offers.dataset.table, n_threads
+        self.about = self.table.schema.fields
+        self._digits: dict[Part, np.ndarray] = {}
+        self._coarse = functools.cache(offers.coarse)
+        self._proposed: set[frozenset[Part]] = set()
+
+    def look_at(self, run: Run | None, residuals: Residuals) -> None:
+        """Take the fields' importances from this run. All runs must share their orders."""
+        assert run is not None
+        self._gains, (self._rows, self._opens_block, self._residuals) = field_gains(run), residuals
 
     def crosses(self) -> list[Cross]:
         """Sums, differences, products and ratios of the leading numbers."""
         fine = [
             index
             for index in self._ranked("number")
-            if isinstance(own := self.table.fields[index], Fixed) and own.splits[0].n_bins > _FEW_LEVELS
+            if (own := self.table.binning[index]).usual_bin is None and own.splits[0].n_bins > _FEW_LEVELS
         ]
         numbers = {index: self.table.numbers(index).take(self._rows) for index in sorted(fine[:_CROSSED_NUMBERS])}
 
@@ -111,7 +123,7 @@ class Screen:
         ][:_LEADING_CODES]
         coded = {self.about[index].column for index in codes if self.about[index].part == "level"}
         numbers = [index for index in self._ranked("number") if self.about[index].column not in coded]
-        return [*codes, *(self.table.coarse(index, _FEW_LEVELS) for index in numbers[:_LEADING_NUMBERS])]
+        return [*codes, *(self._coarse(index, _FEW_LEVELS) for index in numbers[:_LEADING_NUMBERS])]
 
     def _ranked(self, form: str) -> list[int]:
         """The usable fields of one form, most important first. A code counts with its whole column."""
@@ -121,8 +133,8 @@ class Screen:
             for index, field in enumerate(self.about)
             if field.form == form
             and field.part != "trend"  # what is learnt of one period says nothing of a later one
-            and self.table.fields[index] is not None
-            and field.column not in self.table.constrained
+            and (form == "code" or index in self.table.binning)
+            and not self.offers.sign(index)
         }
         return sorted((index for index in gains if form == "code" or gains[index] > 0), key=lambda index: -gains[index])
 
@@ -147,4 +159,4 @@ class Screen:
 
     def _evidence(self, codes: np.ndarray, n_levels: int) -> float:
         sums = np.zeros((n_levels, self._residuals.shape[1]))
-        return foresight(codes.astype(np.int32), self._residuals, self._opens_block, _SHRINKAGE, sums)
+        return residual_z_score(codes.astype(np.int32), self._residuals, self._opens_block, _SHRINKAGE, sums)

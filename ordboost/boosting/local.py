@@ -1,0 +1,104 @@
+"""The back end for rows in this process's memory."""
+
+import itertools
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from ordboost.boosting.folds import Fold, local_folds
+from ordboost.boosting.footprint import check_footprint
+from ordboost.boosting.grower import Step
+from ordboost.boosting.member import Member
+from ordboost.boosting.plan import FitPlan
+from ordboost.dataset import Dataset, Targets
+from ordboost.features.definitions import Feature
+from ordboost.features.encoding import Encoder, encoder_for
+from ordboost.features.specs import FeatureSpec, KeySpec, WordSpec
+from ordboost.features.statistics import StatisticTargets
+from ordboost.kernels import state
+from ordboost.threads import column_threads, run_all
+
+
+class LocalBackend:
+    def __init__(self, dataset: Dataset, n_threads: int = 1) -> None:
+        self.dataset, self.n_threads, self.n_local_rows = dataset, n_threads, dataset.n_learning
+
+    def traffic(self) -> None:
+        return None
+
+    def start(self, plan: FitPlan) -> "LocalMembers":
+        """Each compact column passes from the table to its encoders, and is freed once the members have it.
+
+        That halves a long fit's peak memory. The table reads again whatever it is asked for later.
+        """
+        targets, n_learning = self.dataset.targets, self.dataset.n_learning
+        averaged = plan.objective.statistic_targets(targets, n_learning)
+        specs, n_threads = plan.features, column_threads(self.n_threads, n_learning)
+        encoders = run_all(partial(encoder_for, table=self.dataset.table, targets=averaged), specs, n_threads)
+        waiting = dict(zip(specs, encoders, strict=True))
+        del encoders
+        self.dataset = replace(self.dataset, table=self.dataset.table.storing([]))
+        pa.default_memory_pool().release_unused()  # what reading the columns left behind
+        members = LocalMembers(plan, targets, local_folds(plan, targets, n_learning), self.n_threads)
+        members.fill(waiting.pop, averaged, n_threads)
+        return members
+
+
+class LocalMembers:
+    def __init__(self, plan: FitPlan, targets: Targets, folds: Sequence[Fold], n_threads: int) -> None:
+        check_footprint(plan, len(folds[0].order.rows))
+        self.plan, self.n_threads = plan, n_threads
+        self.members = [Member(plan, own, targets, fold) for own, fold in zip(plan.members, folds, strict=True)]
+        self.scored_rows = {member.plan.fold: member.fold.scored_rows for member in self.members}
+        self.scored = {fold: targets[rows] for fold, rows in self.scored_rows.items()}
+        self.cells_a_tree = sum(member.cells_a_tree for member in self.members)
+        self.statistics: dict[FeatureSpec, list[Feature]] = {}
+
+    def fill(
+        self,
+        encoder_of: Callable[[FeatureSpec], Encoder],
+        averaged: StatisticTargets,
+        n_threads: int,
+        keep: bool = True,
+    ) -> None:
+        """Write the members' columns, a spec at a time. With `keep`, also learn the statistics that a model needs."""
+        places: dict[FeatureSpec, list[tuple[Member, np.ndarray, np.ndarray]]] = {}
+        for member in self.members:
+            needs_labels = any(isinstance(spec, KeySpec | WordSpec) for spec in member.plan.features)
+            in_order, bins = averaged.values.take(member.order.rows[: None if needs_labels else 0], axis=0), member.bins
+            for spec in member.plan.features:
+                own, bins = bins[: len(spec.splits)], bins[len(spec.splits) :]
+                places.setdefault(spec, []).append((member, in_order, own))
+
+        def fill(spec: FeatureSpec) -> None:
+            encoder = encoder_of(spec)
+            for member, in_order, bins in places[spec]:
+                encoder.fill(member.order, in_order, bins)
+            if keep:
+                self.statistics[spec] = encoder.statistics()
+
+        run_all(fill, places, n_threads)
+
+    def grow(self, rounds: Sequence[state.Trees]) -> Sequence[state.Trees]:
+        for member, trees in zip(self.members, rounds, strict=True):
+            member.start_round(trees)
+        self.perform([member.steps for member in self.members], range(len(rounds[0].depths)))
+        return rounds
+
+    def perform(self, steps: Sequence[list[Step]], trees: range, can_abort: bool = True) -> None:
+        """Every member gets a thread before any gets a second, which joins wherever the first has got to."""
+        share = self.n_threads // len(self.members) + (self.n_threads > 1)
+        jobs = [member.jobs(own, trees, share) for member, own in zip(self.members, steps, strict=True)]
+        queue = [job for rank in itertools.zip_longest(*jobs) for job in rank if job is not None]
+        run_all(operator.call, queue, self.n_threads, abort=self._abort if can_abort else None)
+
+    def _abort(self) -> None:
+        for member in self.members:
+            member.abort()
+
+    def scores(self) -> list[np.ndarray]:
+        return [member.validation_scores() for member in self.members]

@@ -1,0 +1,93 @@
+"""What a loss must say for itself."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ordboost.dataset import Targets
+from ordboost.kernels import state
+
+Derivatives = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # from raw scores to gradients and hessians
+MAX_STATISTIC_TARGETS = 12  # each costs a column for every key
+
+
+@dataclass(frozen=True)
+class Units:
+    """A kernel's score is (raw score - centre) / scale, so that float32 keeps its resolution."""
+
+    bias: np.ndarray  # the raw score that boosting starts from
+    centre: np.ndarray
+    scale: np.ndarray
+
+    def raw(self, scores: np.ndarray) -> np.ndarray:
+        return scores * self.scale + self.centre
+
+
+class Loss(ABC):
+    """Holds no rows. Raw scores are (rows, outputs)."""
+
+    name: str
+    metric: str  # the name under which `quoted` is known
+    other_metrics: tuple[str, ...] = ()  # that people quote for such a target
+    link = "identity"
+    n_outputs = 1
+    kernel = state.GIVEN  # the kernels' formula for the derivatives; with GIVEN, they come from `derivatives`
+    max_step = 1e30  # a bound on a leaf's Newton step, where a small hessian could send it far past the optimum
+    searches_line = False  # its hessian says too little for a Newton step
+    is_shift_invariant = False  # moving all outputs together changes nothing
+    is_classification = False
+    is_ranking = False
+    padding_score = 0.0  # of the outputs that only fill a vector
+
+    @property
+    def derives_in_python(self) -> bool:
+        return self.kernel == state.GIVEN
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The estimator's parameters that give this loss."""
+        return {"loss": self.name}
+
+    def check(self, targets: Targets, names: Sequence[str]) -> None:  # noqa: B027 - most losses take any value
+        """Refuse values that the loss cannot take."""
+
+    def output_names(self, target_names: Sequence[str]) -> tuple[str, ...]:
+        return tuple(target_names)
+
+    @abstractmethod
+    def start(self, targets: Targets) -> np.ndarray:
+        """The best constant score."""
+
+    def units(self, targets: Targets) -> Units:
+        bias = self.start(targets)
+        return Units(bias, bias, np.ones_like(bias))
+
+    def kernel_targets(self, values: np.ndarray, units: Units) -> np.ndarray:
+        return (values - units.centre) / units.scale
+
+    def kernel_parameters(self, units: Units) -> np.ndarray:
+        """The quantile, delta or power: one for all outputs, or one each."""
+        return np.zeros(1)
+
+    def statistic_targets(self, targets: Targets, units: Units) -> tuple[np.ndarray, np.ndarray | None]:
+        """What target statistics average, (rows, up to MAX_STATISTIC_TARGETS), and any exposures that weigh it."""
+        values = targets.values[:, :MAX_STATISTIC_TARGETS]
+        return values if targets.offsets is None or self.is_classification else values - targets.offsets, None
+
+    def of_rows(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
+        """Each row's loss: (rows, outputs), or (rows, 1) for a softmax. Its slope is minus the kernel's gradient."""
+        raise NotImplementedError(f"The loss {self.name!r} has no value for a single row.")
+
+    def mean(self, targets: Targets, scores: np.ndarray) -> float:
+        return float(np.average(self.of_rows(targets.values, scores).mean(axis=1), weights=targets.weights))
+
+    def quoted(self, mean: float) -> float:
+        """A mean loss in the form of `metric`."""
+        return mean
+
+    def derivatives(self, targets: Targets, seed: np.ndarray) -> Derivatives:
+        """Unweighted, for rows whose groups stand together."""
+        raise NotImplementedError(f"The loss {self.name!r} has its derivatives in a kernel.")

@@ -1,0 +1,50 @@
+"""A loss, with the few numbers that it takes from the learning rows as a whole."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ordboost.boosting.losses import Loss, Units
+from ordboost.dataset import Targets
+from ordboost.features.statistics import StatisticTargets
+
+
+@dataclass(frozen=True)
+class Objective:
+    loss: Loss
+    units: Units
+    bounds: tuple[np.ndarray, np.ndarray] | None  # what the statistics' targets are clipped to, unless they are classes
+    mean_exposure: float
+    priors: np.ndarray  # the mean of each of the statistics' targets
+
+    @classmethod
+    def of(cls, loss: Loss, learning: Targets, units: Units | None = None) -> "Objective":
+        units = units or loss.units(learning)
+        values, exposures = loss.statistic_targets(learning, units)
+        bounds = None if loss.is_classification else _bounds(values)
+        objective = cls(loss, units, bounds, 1.0 if exposures is None else exposures.mean(), np.zeros(0))
+        sums = np.array([own.sum(dtype=np.float64) for own in objective.statistic_targets(learning).values.T])
+        return replace(objective, priors=np.clip(sums[1:] / sums[0], 1e-4, 1 - 1e-4))
+
+    def first_scores(self, targets: Targets) -> np.ndarray:
+        """The raw scores before any tree: (rows, outputs)."""
+        return np.broadcast_to(self.units.bias + targets.offset, (len(targets), self.loss.n_outputs))
+
+    def statistic_targets(self, targets: Targets, n_learning: int | None = None) -> StatisticTargets:
+        shares, exposures = self.loss.statistic_targets(targets, self.units)
+        if self.bounds is not None:
+            low, high = self.bounds
+            shares = np.clip((shares - low) / np.where(high > low, high - low, 1), 0, 1)
+        weights = 1.0 if targets.weights is None else targets.weights
+        values = np.empty((len(targets), 1 + shares.shape[1]), np.float32)
+        values[:, 0] = weights if exposures is None else weights * exposures / self.mean_exposure
+        np.multiply(shares, values[:, :1], out=values[:, 1:], casting="unsafe")
+        return StatisticTargets(values, len(targets) if n_learning is None else n_learning)
+
+
+def _bounds(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's range less its extremes, so that an outlier cannot own its level."""
+    sample = values[:: len(values) // 100_000 + 1]
+    low, high = np.quantile(sample, [0.005, 0.995], axis=0)
+    flat = low == high
+    return np.where(flat, sample.min(axis=0), low), np.where(flat, sample.max(axis=0), high)

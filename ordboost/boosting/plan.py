@@ -1,0 +1,102 @@
+"""Everything that is decided before the trees are grown. A plan is immutable, and holds no rows."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from ordboost.boosting.objective import Objective
+from ordboost.features.specs import FeatureSpec
+from ordboost.frames import Schema
+from ordboost.frames.lazy import lazy
+from ordboost.kernels import state
+
+Blocks: TypeAlias = Literal["rows", "groups", "time"]  # rows or groups in random order, or timestamps in theirs
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a member's trees are grown."""
+
+    learning_rate: float
+    max_depth: int
+    ordered: bool = True
+    linear_leaves: bool = False
+    reg_lambda: float = 3.0
+    reg_alpha: float = 0.0
+    min_split_gain: float = 0.0
+    subsample: float = 1.0
+    max_columns: int = 1 << 30  # drawn for each tree
+    weighted_columns: bool = False  # draw the columns that have paid more often than the rest
+    gain_share: float = 0.0  # of a split's score; see `kernels.state.Search`
+    score_noise: float = 0.0
+
+
+@dataclass(frozen=True)
+class MemberPlan:
+    features: tuple[FeatureSpec, ...]
+    settings: Settings
+    order_by: Blocks = "rows"
+    fold: int = 0  # that it holds out. Members with the same fold are scored together, by their weighted mean
+    weight: float = 1.0
+    seed: int = 0
+
+    @lazy
+    def candidates(self) -> state.Candidates:
+        columns = [splits for spec in self.features for splits in spec.splits]
+        return state.Candidates(
+            first=np.cumsum([0, *(len(column.low) for column in columns)]),
+            low=np.concatenate([[], *(column.low for column in columns)]).astype(np.uint8),
+            high=np.concatenate([[], *(column.high for column in columns)]).astype(np.uint8),
+            signs=np.concatenate([[], *(column.signs() for column in columns)]).astype(np.float32),
+            n_bins=np.array([column.n_bins for column in columns], np.int64),
+            sloped=np.array([self.settings.linear_leaves and column.sloped for column in columns], np.bool_),
+        )
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.candidates.n_bins)
+
+    @property
+    def n_drawn(self) -> int:
+        return min(self.n_columns, self.settings.max_columns)
+
+    @property
+    def n_groups(self) -> int:
+        """Of drawn columns, whose histograms are filled together."""
+        return -(-self.n_drawn // state.GROUP)
+
+
+@dataclass(frozen=True)
+class Validation:
+    hold_out: Blocks | Literal["eval_set", "nothing"]  # by time, fold 0 is the latest
+    n_folds: int = 5
+    scored: Literal["all", "new groups"] = "all"  # which of the held-out rows count
+
+
+@dataclass(frozen=True)
+class Stopping:
+    max_trees: int  # of each member
+    patience: int | None = None  # trees without a better validation loss before stopping; None grows them all
+    overshoot: float = 1.0  # trees kept for each that the best validation loss took
+
+
+@dataclass(frozen=True)
+class FitPlan:
+    schema: Schema
+    objective: Objective
+    members: tuple[MemberPlan, ...]
+    validation: Validation
+    stopping: Stopping
+    random_state: Mapping[str, Any]  # of the generator that shuffles the rows
+
+    @property
+    def features(self) -> list[FeatureSpec]:
+        """Of all members, each once."""
+        return list(dict.fromkeys(spec for member in self.members for spec in member.features))
+
+    def generator(self) -> np.random.Generator:
+        rng = np.random.default_rng()
+        rng.bit_generator.state = self.random_state
+        return rng

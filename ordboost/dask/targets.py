@@ -1,0 +1,85 @@
+"""A shard's targets, weights, offsets, times and groups, in terms that all shards share."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ordboost.dask.allreduce import AllReduce
+from ordboost.dask.partitions import Partitions
+from ordboost.dask.statistics import renumbered
+from ordboost.dataset import Roles, Targets, read_rows
+from ordboost.dataset.rows import class_weights
+from ordboost.frames import read_groups, read_numbers, read_order
+from ordboost.frames.cells import Cells
+from ordboost.limits import MAX_OUTPUTS
+
+
+@dataclass(frozen=True)
+class TargetReader:
+    """The client fills in the last three from the sample."""
+
+    roles: Roles
+    names: list[str]
+    weight: str | None
+    classes: np.ndarray | None = None
+    no_rows: Targets | None = None  # for a shard that has none, and so knows no types
+    sampled_times: pd.DataFrame | None = None
+
+    def y(self, source: Partitions) -> Any:
+        return self.names[0] if len(self.names) == 1 else source.to_arrow(self.names)
+
+    def without_weightless(self, source: Partitions) -> Partitions:
+        if self.weight is None or not source.n_rows:
+            return source
+        kept = [read_numbers(piece.column(self.weight), self.weight, "weight") != 0 for piece in source.pieces]
+        return Partitions([f if own.all() else f[own] for f, own in zip(source.frames, kept, strict=True)], source.meta)
+
+    def first_of_each_class(self, source: Partitions) -> np.ndarray:
+        if not source.n_rows or self.roles.task != "classification":
+            return np.zeros(0, np.int64)
+        labels = read_rows(source, self.y(source), None, Roles(self.roles.task)).targets.values[:, 0]
+        return np.flatnonzero(~pd.Index(labels).duplicated())[: MAX_OUTPUTS + 1]  # enough for the client to refuse
+
+    def read(self, workers: AllReduce, parts: list[Partitions]) -> Targets:
+        """`parts` holds the learning rows, then those of any eval_set, whose times and groups play no part."""
+        targets = self._weighted(workers, Targets.join(list(map(self._read, parts))), parts[0].n_rows)
+        blocks = {"times": self._times(parts[0]), "groups": self._groups(workers, parts[0])}
+        padded = {name: np.pad(own, (0, len(targets) - len(own))) for name, own in blocks.items() if own is not None}
+        return replace(targets, **padded)
+
+    def _read(self, source: Partitions) -> Targets:
+        if not source.n_rows and self.no_rows is not None:
+            return self.no_rows
+        rows = read_rows(source, self.y(source), self.weight, replace(self.roles, time_column=None, group_column=None))
+        return rows.with_classes(self.classes, "eval_set").targets
+
+    def _weighted(self, workers: AllReduce, targets: Targets, n_learning: int) -> Targets:
+        """Apply class weights, and give the weights a mean of 1 over all shards' learning rows."""
+        weights, learning = targets.weights, targets[:n_learning]
+        if self.roles.class_weight is not None and self.classes is not None:
+            totals = workers.total(np.bincount(learning.values[:, 0], learning.weights, len(self.classes)))
+            census = Targets(np.arange(len(totals))[:, None], totals)
+            by_class = class_weights(self.roles.class_weight, census, self.classes)
+            weights = by_class[targets.values[:, 0]] * (1 if weights is None else weights)
+        if weights is None:
+            return targets
+        weights = weights / workers.reduce(weights[:n_learning].max(initial=0), max)  # so that the sum cannot overflow
+        total, count = workers.total(np.array([weights[:n_learning].sum(), n_learning]))
+        return replace(targets, weights=np.maximum(weights * (count / total), 1e-20))
+
+    def _times(self, learning: Partitions) -> np.ndarray | None:
+        """How many of the sample's rows are earlier."""
+        if (sampled := self.sampled_times) is None:
+            return None
+        columns = [frame.iloc[:, [learning.positions[self.roles.time_column]]] for frame in learning.frames]
+        ranks = read_order(Partitions([sampled, *columns], sampled).column(name := self.roles.time_column), name)
+        return np.sort(ranks[: len(sampled)]).searchsorted(ranks[len(sampled) :])
+
+    def _groups(self, workers: AllReduce, learning: Partitions) -> np.ndarray | None:
+        if (name := self.roles.group_column) is None:
+            return None
+        column = learning.column(name)
+        names = np.array(Cells(name, column).distinct_names().to_pylist(), object)
+        return renumbered(workers, read_groups(column, name), names)[0].astype(np.int64)

@@ -1,0 +1,142 @@
+"""A table with its targets, before any feature is read."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ordboost.dataset.arguments import Columns, Roles, target_columns
+from ordboost.dataset.targets import Targets
+from ordboost.frames import Source, read_groups, read_labels, read_numbers, read_order, read_weights
+from ordboost.limits import check_class_counts, check_not_continuous, check_targets
+
+
+@dataclass(frozen=True)
+class Rows:
+    source: Source
+    targets: Targets
+    target_names: list[str]
+    classes: np.ndarray | None
+
+    def __len__(self) -> int:
+        return len(self.targets)
+
+    def take(self, rows: np.ndarray) -> "Rows":
+        return replace(self, source=self.source.take(rows), targets=self.targets[rows])
+
+    def given_targets(self) -> np.ndarray:
+        """The targets as a user would pass them."""
+        values = self.targets.values if self.classes is None else self.classes[self.targets.values]
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def without_weightless(self) -> "Rows":
+        weights = self.targets.weights
+        return self if weights is None or weights.all() else self.take(np.flatnonzero(weights))
+
+    def with_classes(self, classes: np.ndarray | None, origin: str) -> "Rows":
+        """Number the labels as in `classes`."""
+        if classes is None or self.classes is None:
+            return self
+        places = {label: place for place, label in enumerate(classes.tolist())}
+        values = np.array([places.get(label, -1) for label in self.classes.tolist()], np.int32)[self.targets.values]
+        if (values < 0).any():
+            label = self.classes[self.targets.values[values < 0][:1]].tolist()[0]
+            raise ValueError(f"{origin} has the class {label!r}, which the model was not trained on.")
+        return replace(self, classes=classes, targets=replace(self.targets, values=values))
+
+
+def read_rows(source: Source, y: Any, sample_weight: Any, roles: Roles) -> Rows:
+    """`roles` gives its columns by name."""
+    columns, weights = target_columns(y, source), None
+    check_targets(len(columns))
+    if roles.task == "classification" and getattr(y, "shape", ())[1:] == (1,):
+        from sklearn.exceptions import DataConversionWarning
+
+        message = "A column-vector y was passed when a 1d array was expected. It is read as one target."
+        warnings.warn(message, DataConversionWarning, stacklevel=5)
+    values, classes = _read_classes(columns) if roles.task == "classification" else (_read_values(columns), None)
+    if len(values) != source.n_rows:
+        raise ValueError(f"The target has {len(values):,} values, but the data has {source.n_rows:,} rows.")
+    if isinstance(sample_weight, str):
+        weights = read_weights(source.column(sample_weight), sample_weight, source.n_rows)
+    elif sample_weight is not None:
+        weights = read_weights(sample_weight, "sample_weight", source.n_rows)
+    offset, time, group = roles.offset_column, roles.time_column, roles.group_column
+    offsets = None if offset is None else read_numbers(source.column(offset), offset, "offset column")[:, None]
+    times = None if time is None else read_order(source.column(time), time)
+    groups = None if group is None else read_groups(source.column(group), group)
+    return Rows(source, Targets(values, weights, offsets, times, groups), list(columns), classes)
+
+
+def _read_values(columns: Columns) -> np.ndarray:
+    values = [read_numbers(column, name) for name, column in columns.items()]
+    return values[0][:, None] if len(values) == 1 else np.column_stack(values)
+
+
+def _read_classes(columns: Columns) -> tuple[np.ndarray, np.ndarray]:
+    read = {name: read_labels(column, name) for name, column in columns.items()}
+    for name, (classes, _) in read.items():
+        check_not_continuous(name, classes)
+        if len(read) > 1 and (others := [label for label in classes.tolist() if label not in (0, 1)]):
+            raise ValueError(f"Several targets must each hold 0 and 1, or booleans, but {name!r} holds {others[0]!r}.")
+    if len(read) == 1:
+        [(classes, codes)] = read.values()
+        return codes[:, None], classes
+    labels = np.column_stack([classes[codes] for classes, codes in read.values()])
+    return labels.astype(np.int32), np.array([0, 1], labels.dtype)
+
+
+def learnable(rows: Rows, task: str) -> Rows:
+    """The rows that have weight, and the classes that those have. Refuses rows that the task cannot learn from."""
+    rows = rows.without_weightless()
+    targets = rows.targets
+    if task == "ranking":
+        if targets.groups is None:
+            raise ValueError("A ranker needs group_column: the column that says which rows are ranked together.")
+        if targets.times is not None:  # a group is one event, so no cut by time may divide it
+            latest = np.zeros(targets.groups.max() + 1, np.int64)
+            np.maximum.at(latest, targets.groups, targets.times)
+            return replace(rows, targets=replace(targets, times=latest[targets.groups]))
+    if rows.classes is None or len(rows.target_names) > 1:
+        return rows
+    counts = np.bincount(targets.values[:, 0], minlength=len(rows.classes))
+    check_class_counts(rows.target_names[0], counts)
+    if len(present := rows.classes[counts > 0]) < 2:
+        raise ValueError(
+            f"The target {rows.target_names[0]!r} has only one class, {present.tolist()[0]!r}, "
+            "in the rows that have weight. A classifier needs two or more."
+        )
+    return rows if counts.all() else rows.with_classes(present, "The target")
+
+
+def class_weights(class_weight: Any, learning: Targets, classes: np.ndarray) -> np.ndarray:
+    """A weight for each class."""
+    if learning.values.shape[1] > 1:
+        raise ValueError("class_weight needs a single target. Weigh the rows with sample_weight.")
+    labels = classes.tolist()
+    if class_weight == "balanced":
+        totals = np.bincount(learning.values[:, 0], learning.weights, len(labels))
+        return 1 / np.where(totals > 0, totals, np.inf)
+    unknown = [label for label in class_weight if label not in labels]
+    if unknown and any(label not in class_weight for label in labels):  # else a fold merely lacks a rare class
+        raise ValueError(f"class_weight names {unknown[0]!r}, which is not among the classes {labels[:20]}.")
+    weights = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
+    if not weights.all():
+        raise ValueError(f"class_weight is zero for {labels[weights.argmin()]!r}. Drop that class's rows instead.")
+    return weights
+
+
+def weighted(parts: Sequence[Targets], by_class: np.ndarray | None = None) -> list[Targets]:
+    """Apply the class weights, and give each part's weights a mean of 1."""
+    if by_class is None and all(part.weights is None for part in parts):
+        return list(parts)
+
+    def scaled(part: Targets) -> np.ndarray:
+        weights = np.ones(len(part)) if part.weights is None else part.weights
+        weights = weights if by_class is None else by_class[part.values[:, 0]] * weights
+        weights = weights / weights.max()  # so that the sum cannot overflow
+        return np.maximum(weights / weights.mean(), 1e-20)
+
+    return [replace(part, weights=scaled(part)) for part in parts]

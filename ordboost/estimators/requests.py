@@ -1,0 +1,78 @@
+"""From an estimator's parameters to the values that a fit takes, and from the fit to the model's record."""
+
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from ordboost.boosting.backend import Backend
+from ordboost.boosting.losses import Loss, choose_loss
+from ordboost.dataset import Dataset, Roles, Rows, read_rows
+from ordboost.dataset.arguments import input_names
+from ordboost.dataset.rows import learnable, weighted
+from ordboost.estimators.monitor import Monitor
+from ordboost.estimators.parameters import check_parameters, to_plain
+from ordboost.frames import Source
+from ordboost.model.model import Model
+from ordboost.model.record import FitRecord
+from ordboost.planning.fitting import Fit
+from ordboost.planning.request import FitRequest
+from ordboost.planning.warm import row_marks
+
+
+def roles_of(estimator: Any) -> Roles:
+    given: dict[str, Any] = {field.name: getattr(estimator, field.name, None) for field in fields(Roles)}
+    return Roles(**given)
+
+
+def seed_of(estimator: Any) -> int:
+    seed = estimator.random_state
+    return int(seed if isinstance(seed, int | np.integer) else check_random_state(seed).randint(1 << 30))
+
+
+def request_of(estimator: Any, dataset: Dataset, seed: int) -> FitRequest:
+    params = estimator.get_params(deep=False)
+    loss = choose_loss(estimator.task, params, dataset)
+    if params.get("intervals") and loss.n_outputs > 1:
+        raise ValueError("intervals=True needs a single target and at most one quantile.")
+    asked = {field.name: to_plain(params[field.name]) for field in fields(FitRequest) if field.name in params}
+    return replace(FitRequest(**asked), loss=loss, random_state=seed)
+
+
+def rows_and_loss(estimator: Any, source: Source, y: Any, sample_weight: Any = None) -> tuple[Rows, Loss]:
+    """All the rows with their targets, and the loss that a fit would use. Refuses what no fit could learn from."""
+    check_parameters(params := estimator.get_params(deep=False), estimator.task)
+    rows = read_rows(source, y, sample_weight, roles_of(estimator).resolved(input_names(source, y, sample_weight)))
+    learnable(rows, estimator.task)
+    return rows, choose_loss(estimator.task, params, replace(rows, targets=weighted([rows.targets])[0]))
+
+
+def recorded(fit: Fit, estimator: Any, request: FitRequest, monitor: Monitor, backend: Backend) -> Model:
+    """The model, with all that the estimator can be rebuilt from."""
+    model, run, dataset, params = fit.model, fit.run, backend.dataset, estimator.get_params(deep=False)
+    first, roles, marks = run.plan.members[0], dataset.roles, None
+    try:
+        marks = None if run.stopped_by else row_marks(model, dataset)
+    except KeyboardInterrupt as interruption:
+        run.stopped_by = interruption
+    settings: dict[str, Any] = {"n_estimators": model.forest.n_stages, "n_members": len(model.members)}
+    settings |= {name: value for name, value in vars(first.settings).items() if name in params}
+    settings |= {"max_bins": dataset.max_bins, "colsample": first.n_drawn / max(first.n_columns, 1) or 1.0}
+    held_out, curves = monitor.held_out_and_curves(run, model.forest.n_stages - run.trees_kept)
+    record = FitRecord(
+        task=roles.task,
+        params=to_plain(params),
+        settings=to_plain(settings | request.loss.settings | {"random_state": request.random_state}),
+        targets=dataset.target_names,
+        roles=roles.columns,
+        column_types=roles.column_types,
+        monotone_signs=roles.monotone_constraints,
+        n_rows=dataset.n_all_rows,
+        held_out=held_out,
+        curves=curves,
+        row_marks=marks,
+        traffic=backend.traffic(),
+    )
+    outputs = list(request.loss.output_names(dataset.target_names))
+    return replace(model, classes=dataset.classes, offset_column=roles.offset_column, outputs=outputs, record=record)

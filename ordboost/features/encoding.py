@@ -1,0 +1,115 @@
+"""Encode a spec on rows: the one way in which a fit, a warm start and a Dask worker get their byte columns."""
+
+import numpy as np
+import pandas as pd
+
+from ordboost.features.definitions import POOLINGS, Feature, Key, Level, Part, Statistic, WordStatistic
+from ordboost.features.order import Order
+from ordboost.features.specs import BundleSpec, ColumnSpec, FeatureSpec, KeySpec, WordSpec
+from ordboost.features.statistics import StatisticTargets, count_bins
+from ordboost.features.table import Table
+from ordboost.kernels.binning import take_bins
+from ordboost.kernels.statistics import pool_words
+
+
+def encoder_for(spec: FeatureSpec, table: Table, targets: StatisticTargets) -> "Encoder":
+    if isinstance(spec, KeySpec):
+        return KeyEncoder(spec, table, targets)
+    if isinstance(spec, WordSpec):
+        return WordEncoder(spec, table, targets)
+    if isinstance(spec, ColumnSpec):
+        return Encoder(table.digits(*parts_of(spec)))
+    bins = np.zeros(table.n_rows, np.uint8)
+    for member, places in zip(spec.members, spec.places, strict=True):
+        values = table.sparse_bins(member)
+        bins[values.rows] = places[values.bins]
+    return Encoder(bins)
+
+
+def parts_of(spec: FeatureSpec) -> tuple[Part, ...]:
+    """What encoding the spec asks of a table."""
+    if isinstance(spec, BundleSpec):
+        return tuple(part for member in spec.members for part in parts_of(member))
+    if isinstance(spec, ColumnSpec):
+        return spec.fields if isinstance(spec.feature, Level) else (spec.feature,)
+    return spec.parts if isinstance(spec, KeySpec) else spec.fields
+
+
+class Encoder:
+    """A spec on some rows. This one serves a column that is the same in any order."""
+
+    def __init__(self, codes: np.ndarray) -> None:
+        self.codes = codes
+
+    def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
+        """Write the spec's columns for `order`, given the statistics' targets in that order."""
+        take_bins(self.codes, order.rows, out[0])
+
+    def statistics(self) -> list[Feature]:
+        """Each column as a fitted model holds it, learnt from all the learning rows; none if the spec says it all."""
+        return []
+
+
+def dense_codes(digits: list[np.ndarray], radices: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Number the combinations of digits from zero. Return each row's code, and each code's key number."""
+    size = int(np.prod(radices))
+    if len(digits) == 1:
+        return digits[0], np.arange(size)
+    numbers = digits[0].astype(np.int64)
+    for digit, radix in zip(digits[1:], radices[1:], strict=True):
+        numbers *= radix
+        numbers += digit
+    codes, cells = (numbers, np.arange(size)) if size <= len(numbers) else pd.factorize(numbers)
+    return codes.astype(np.min_scalar_type(len(cells))), cells
+
+
+class KeyEncoder(Encoder):
+    def __init__(self, spec: KeySpec, table: Table, targets: StatisticTargets) -> None:
+        self.spec, self.targets, self.radices = spec, targets, tuple(map(table.radix, spec.parts))
+        self.codes, self.cells = targets.renumbered(*dense_codes(list(map(table.digits, spec.parts)), self.radices))
+        self.counts = targets.counts(self.codes, len(self.cells)) if spec.counted else np.zeros(0)
+
+    def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
+        grids, codes = self.spec.grids, self.codes[order.rows].astype(np.int32, copy=False)
+        out[: len(grids)] = self.targets.ordered(grids, codes, len(self.cells), values, order)
+        if self.spec.counted:  # a new row does not count itself, so neither does a learning row
+            take_bins(count_bins(self.counts - 1), codes, out[-1])
+            if self.targets.n_learning < len(self.codes):
+                outside = order.rows >= self.targets.n_learning
+                out[-1, outside] = count_bins(self.counts[codes[outside]])
+
+    def statistics(self) -> list[Feature]:
+        sums = self.targets.sums(self.codes, len(self.cells))
+        seen = np.flatnonzero(sums[:, 0])
+        seen = seen[np.argsort(self.cells[seen])]
+        key = Key(self.spec.parts, self.radices, self.cells[seen])
+        tables = list(self.spec.grids.of_levels(np.vstack([sums[seen], self.targets.empty_sums(1)])))
+        if self.spec.counted:
+            tables.append(count_bins(np.append(self.counts[seen], 0)))
+        return [Statistic(key, measure, table) for measure, table in enumerate(tables)]
+
+
+class WordEncoder(Encoder):
+    def __init__(self, spec: WordSpec, table: Table, targets: StatisticTargets) -> None:
+        self.spec, self.targets, self.n_words = spec, targets, table.schema.fields[spec.field].n_levels
+        self.starts, self.codes = table.compact(spec.field)
+
+    def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
+        lengths = np.diff(self.starts)[order.rows]
+        starts = np.concatenate([[0], np.cumsum(lengths)])
+        places = np.repeat(np.arange(len(lengths)), lengths)
+        ids = self.codes[np.arange(starts[-1]) + (self.starts[order.rows] - starts[:-1])[places]]
+        scores = self.targets.ordered(self.spec.grids, ids, self.n_words, values[places], order.of_items(starts))
+        pooled = np.empty((len(POOLINGS), len(lengths)), np.uint8)
+        for measure, own in enumerate(scores.view(np.int8)):
+            pool_words(starts, own, pooled)
+            out[measure * len(POOLINGS) : (measure + 1) * len(POOLINGS)] = pooled
+
+    def statistics(self) -> list[Feature]:
+        rows = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
+        tables = self.spec.grids.of_levels(self.targets.sums(self.codes, self.n_words, rows)).view(np.int8)
+        return [
+            WordStatistic(self.spec.field, measure, pooling, table)
+            for measure, table in enumerate(tables)
+            for pooling in POOLINGS
+        ]

@@ -1,0 +1,119 @@
+"""What a feature is, apart from any rows. A spec stands for one or more byte columns, and the splits that they offer.
+
+Specs compare by identity, so members that share a spec share the work of encoding it.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from ordboost.features.definitions import POOLINGS, Binned, Feature, Level, Part, fields_of
+from ordboost.features.statistics import COUNT_BINS, Grids, level_grids, word_grids
+
+Question = tuple[Feature, int, int]  # a split as the fitted model holds it: is the feature's bin within [low, high]?
+
+
+@dataclass(frozen=True)
+class Splits:
+    """Each candidate asks whether the bin is within [low, high]."""
+
+    low: np.ndarray
+    high: np.ndarray
+    n_bins: int
+    sign: int = 0  # a monotone constraint on the column
+    sloped: bool = False
+
+    def signs(self) -> np.ndarray:
+        """Which way the rows inside must lie. A range from bin 1 holds the low values, and any other the high ones."""
+        if not self.sign:
+            return np.zeros(len(self.low))
+        present = (self.low == 1) & (self.high == self.n_bins - 1)
+        return np.where(present, 0, np.where(self.low == 1, -self.sign, self.sign))
+
+
+@cache
+def thresholds(n_bins: int, has_missing: bool = False, sign: int = 0) -> tuple[Splits]:
+    """Every border, with missing values on the low side and, if there are any, on the high side or alone."""
+    low = np.arange(2, n_bins)
+    high = np.full_like(low, n_bins - 1)
+    if has_missing:
+        low, high = np.append(low, np.ones(n_bins - 1, int)), np.append(high, np.arange(1, n_bins))
+    return (Splits(low, high, n_bins, sign, sloped=n_bins > 8 and not sign),)
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSpec:
+    """A column that owes nothing to the labels: a binned number or cross, or the codes of few levels."""
+
+    feature: Binned | Level
+    splits: tuple[Splits, ...]
+    usual_bin: int | None = None  # of a sparse number: the bin that most rows are in
+
+    @property
+    def fields(self) -> tuple[int, ...]:
+        return self.feature.fields
+
+
+@dataclass(frozen=True, eq=False)
+class BundleSpec:
+    """Sparse numbers in one column. Bin 0 means that all are on their usual bins; each one's other bins follow."""
+
+    members: tuple[ColumnSpec, ...]
+    places: tuple[np.ndarray, ...]  # for each member, the bundle's bin for each of its own
+    questions: Mapping[tuple[int, int], Question]
+    splits: tuple[Splits, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class KeySpec:
+    """Ordered target statistics of a level or a combination: a column for each grid, then any count."""
+
+    parts: tuple[Part, ...]
+    grids: Grids
+    splits: tuple[Splits, ...]
+
+    @classmethod
+    def of(cls, parts: tuple[Part, ...], priors: np.ndarray, counted: bool) -> "KeySpec":
+        grids = level_grids(priors)
+        sizes = [int(bins[-1]) + 1 for bins in grids.bins] + [COUNT_BINS] * counted
+        return cls(parts, grids, tuple(thresholds(n_bins)[0] for n_bins in sizes))
+
+    @property
+    def counted(self) -> bool:
+        return len(self.splits) > len(self.grids)
+
+    @property
+    def fields(self) -> tuple[int, ...]:
+        return fields_of(self.parts)
+
+
+@dataclass(frozen=True, eq=False)
+class WordSpec:
+    """Ordered target statistics of each word, pooled over a row's words: a column for each grid and pooling."""
+
+    field: int
+    grids: Grids
+    splits: tuple[Splits, ...]
+
+    @classmethod
+    def of(cls, field: int, priors: np.ndarray) -> "WordSpec":
+        return cls(field, word_grids(priors), thresholds(64) * (len(priors) * len(POOLINGS)))
+
+    @property
+    def fields(self) -> tuple[int, ...]:
+        return (self.field,)
+
+
+FeatureSpec = ColumnSpec | BundleSpec | KeySpec | WordSpec
+
+
+def columns_of(specs: Iterable[FeatureSpec]) -> list[tuple[FeatureSpec, int]]:
+    """Each byte column's spec, and its place among that spec's columns."""
+    return [(spec, place) for spec in specs for place in range(len(spec.splits))]
+
+
+def fields_asked(spec: FeatureSpec, low: int, high: int) -> tuple[int, ...]:
+    """The fields that a split depends on."""
+    return spec.questions[low, high][0].fields if isinstance(spec, BundleSpec) else spec.fields

@@ -1,0 +1,68 @@
+"""What a model remembers of its fit. It is plain JSON, and none of it is needed to predict."""
+
+import types
+from dataclasses import dataclass, field, is_dataclass
+from typing import Any, get_args, get_origin, get_type_hints
+
+ESTIMATOR_NAMES = {
+    "classification": "OrdBoostClassifier",
+    "regression": "OrdBoostRegressor",
+    "ranking": "OrdBoostRanker",
+}
+
+
+@dataclass(frozen=True)
+class MemberRecord:
+    weight: float  # its share of the raw score, which its leaves already include
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    metric: str
+    score: float | None
+    rows: int
+    on: str
+
+
+@dataclass(frozen=True)
+class RowMarks:
+    """Hashes of a few learning rows, by which a warm start can tell that it meets them again."""
+
+    fields: list[int]
+    hashes: list[int]
+
+
+@dataclass(frozen=True)
+class FitRecord:
+    """A model that no estimator made has the defaults."""
+
+    task: str = ""
+    params: dict[str, Any] = field(default_factory=dict)  # as given
+    settings: dict[str, Any] = field(default_factory=dict)  # the values that the fit used
+    targets: list[str] = field(default_factory=list)
+    roles: dict[str, str] = field(default_factory=dict)  # the time, group and offset columns, by parameter
+    column_types: dict[str, str] = field(default_factory=dict)
+    monotone_signs: dict[str, int] = field(default_factory=dict)
+    n_rows: int = 0
+    held_out: HeldOut | None = None
+    curves: dict[str, list[float | None]] = field(default_factory=dict)
+    row_marks: RowMarks | None = None
+    traffic: dict[str, float] | None = None  # of a fit on a cluster
+
+
+def typed(value: Any, kind: Any) -> Any:
+    """An untrusted JSON value as the annotation `kind` describes it. Raises TypeError if it is something else."""
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is types.UnionType:
+        return None if value is None else typed(value, inner[0])
+    if origin is list and type(value) is list:
+        return [typed(own, inner[0]) for own in value]
+    if origin is dict and type(value) is dict:
+        return {key: typed(own, inner[1]) for key, own in value.items()}
+    if isinstance(kind, type) and is_dataclass(kind) and type(value) is dict:
+        if (hints := get_type_hints(kind)).keys() == value.keys():
+            return kind(**{name: typed(value[name], own) for name, own in hints.items()})
+    elif kind is Any or type(value) is kind or (kind is float and type(value) is int):
+        return value
+    raise TypeError(f"{type(value).__name__} in place of {kind}")

@@ -1,0 +1,80 @@
+"""The features that a table offers."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ordboost.boosting.objective import Objective
+from ordboost.dataset import Dataset
+from ordboost.features.bins import find_borders
+from ordboost.features.bundles import bundled
+from ordboost.features.definitions import Binned, Level, Part, operate
+from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, Splits, WordSpec, thresholds
+
+_MOST_ONE_HOT, _FEWEST_FOR_STATISTICS = 16, 9  # levels; between the two, a code gets both
+
+
+@dataclass(frozen=True)
+class Offers:
+    dataset: Dataset
+    objective: Objective
+
+    def sign(self, index: int) -> int:
+        """A field's monotone constraint. A column under one feeds nothing but its own bins."""
+        schema, signs = self.dataset.table.schema, self.dataset.roles.monotone_constraints or {}
+        return signs.get(schema.columns[schema.fields[index].column].name, 0)
+
+    def base(self) -> list[FeatureSpec]:
+        """All that needs no evidence: bins, one-hot levels, and the statistics of certain codes and of words."""
+        table, specs, sparse = self.dataset.table, list[FeatureSpec](), list[ColumnSpec]()
+        for index, field in enumerate(table.schema.fields):
+            if number := table.binning.get(index):
+                (specs if number.usual_bin is None else sparse).append(number)
+            elif field.form == "words" and not self.sign(index):
+                specs.append(WordSpec.of(index, self.objective.priors))
+            elif field.form == "code" and not field.tentative and not self.sign(index):
+                if field.n_levels <= _MOST_ONE_HOT:
+                    present = np.flatnonzero(np.bincount(table.digits(index)[: self.dataset.n_learning]))
+                    specs.append(ColumnSpec(Level(index), (Splits(present, present, table.radix(index)),)))
+                if field.n_levels >= _FEWEST_FOR_STATISTICS:
+                    specs.append(self.key((index,)))
+        # Numbers that never clash in a sample may clash on a worker.
+        return [*specs, *(sparse if self.dataset.is_distributed else bundled(sparse, table))]
+
+    def key(self, parts: tuple[Part, ...]) -> KeySpec:
+        """A count takes in later blocks, so it is offered only where blocks are single random rows."""
+        targets = self.dataset.targets
+        return KeySpec.of(parts, self.objective.priors, counted=targets.times is None and targets.groups is None)
+
+    def cross(self, operation: str, left: int, right: int) -> ColumnSpec:
+        table = self.dataset.table
+        values = operate(operation, (table.numbers(left), table.numbers(right)))
+        borders = find_borders(values[: self.dataset.n_learning], self.dataset.max_bins)
+        return ColumnSpec(
+            Binned((left, right), borders, operation), thresholds(len(borders) + 2, np.isnan(values).any())
+        )
+
+    def coarse(self, index: int, n_bins: int) -> Binned:
+        """A number in a few bins of about equal share, to take part in combinations."""
+        fine = self.dataset.table.binning[index].feature
+        assert isinstance(fine, Binned)
+        bins = self.dataset.table.digits(fine)
+        shares = np.cumsum(np.bincount(bins[:: len(bins) // 100_000 + 1], minlength=fine.n_bins)[1:])
+        cuts = np.unique(np.searchsorted(shares, shares[-1] * np.arange(1, n_bins) / n_bins).clip(max=fine.n_bins - 3))
+        return Binned((index,), fine.borders if len(fine.borders) < n_bins else fine.borders[cuts])
+
+    def again(self, spec: FeatureSpec) -> FeatureSpec:
+        """A cross or a combination that some of these rows offered, as they all offer it."""
+        if isinstance(spec, KeySpec):
+            return self.key(spec.parts)
+        assert isinstance(spec, ColumnSpec) and isinstance(spec.feature, Binned)
+        return self.cross(spec.feature.operation, *spec.fields)
+
+    def with_codes(self, codes: set[int]) -> "Offers":
+        """These doubtful codes taken as certain, and their columns no longer taken as numbers."""
+        table = self.dataset.table
+        columns = {table.schema.fields[index].column for index in codes}
+        fields = tuple(replace(own, tentative=False) if own.column in columns else own for own in table.schema.fields)
+        binning = {index: spec for index, spec in table.binning.items() if fields[index].column not in columns}
+        table = replace(table, schema=replace(table.schema, fields=fields), binning=binning)
+        return replace(self, dataset=replace(self.dataset, table=table))

@@ -1,0 +1,28 @@
+"""From a dataset and a request to a plan."""
+
+import numpy as np
+
+from ordboost.boosting.loop import Control
+from ordboost.boosting.objective import Objective
+from ordboost.boosting.plan import FitPlan, Validation
+from ordboost.dataset import Dataset
+from ordboost.planning import automatic
+from ordboost.planning.budget import Budget
+from ordboost.planning.layout import laid_out, seeded_after_folds, validation_for
+from ordboost.planning.offers import Offers
+from ordboost.planning.pilot import choose_features
+from ordboost.planning.request import FitRequest
+
+
+def plan_fit(dataset: Dataset, request: FitRequest, budget: Budget | None = None) -> FitPlan:
+    budget, rng = budget or Budget(request, Control(), dataset.n_learning), np.random.default_rng(request.random_state)
+    offers = Offers(dataset, Objective.of(request.loss, dataset.learning))
+    offers, features, pilot = choose_features(offers, request, budget.pilot_control(), rng, budget.watch)
+    pilot_rows = budget.pilot.offers.dataset.n_learning if budget.pilot else 0
+    ensemble = budget.affordable(automatic.final_ensemble(request, dataset.n_all_rows, features, pilot, pilot_rows))
+    if dataset.has_eval_set or not request.stops_early:
+        validation = Validation("eval_set" if dataset.has_eval_set else "nothing")
+    else:
+        validation = validation_for(dataset, dataset.n_all_rows, ensemble.n_members)
+    plan = laid_out(offers.dataset, offers.objective, features, ensemble, validation, 0, rng)
+    return seeded_after_folds(plan, dataset, rng)

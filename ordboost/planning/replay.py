@@ -1,0 +1,97 @@
+"""Grow an earlier forest's trees again on a member's rows: the same splits, with leaves fitted afresh."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+
+import numpy as np
+
+from ordboost.boosting.grower import TreeSampler, leaf_steps
+from ordboost.boosting.local import LocalMembers
+from ordboost.boosting.member import Member
+from ordboost.boosting.plan import FitPlan
+from ordboost.features.definitions import POOLINGS, Binned, Feature, Level, Statistic
+from ordboost.features.encoding import encoder_for
+from ordboost.features.specs import ColumnSpec, FeatureSpec, Splits, WordSpec, columns_of, thresholds
+from ordboost.kernels import state
+from ordboost.model.evaluator import Evaluator
+from ordboost.model.forest import Forest
+from ordboost.model.model import Model
+from ordboost.planning.offers import Offers
+
+_TREES_A_ROUND = 32
+
+
+class Replay:
+    """Its specs offer only the splits that the forest makes."""
+
+    def __init__(self, model: Model, offers: Offers) -> None:
+        self.model, self.dataset, forest = model, offers.dataset, model.forest
+        specs = {_source_of(feature): _spec_of(feature, offers) for feature in model.features}
+        numbers = {pair: number for number, pair in enumerate(columns_of(specs.values()))}
+        self.column_of = np.array([numbers[specs[_source_of(own)], _column_within(own)] for own in model.features], int)
+        asked = np.column_stack([self.column_of[forest.splits[:, 0]], forest.splits[:, 1:]])
+        questions, candidates = np.unique(asked, axis=0, return_inverse=True)
+        self.splits = np.column_stack([asked[:, 0], candidates.ravel()])
+        by_column = iter(np.split(questions, questions[:, 0].searchsorted(np.arange(1, len(numbers)))))
+
+        def only_asked(splits: Splits) -> Splits:
+            _, low, high = next(by_column).T
+            return replace(splits, low=low, high=high)
+
+        self.specs = tuple(replace(spec, splits=tuple(map(only_asked, spec.splits))) for spec in specs.values())
+        self.averaged = offers.objective.statistic_targets(self.dataset.targets, self.dataset.n_learning)
+        self.encoders = {spec: encoder_for(spec, self.dataset.table, self.averaged) for spec in self.specs}
+
+    def scores(self, plan: FitPlan, member: Member, index: int, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the four models' raw scores after the replay, and the earlier forest's own on ordered statistics."""
+        forest, loss, rate = self.model.forest, plan.objective.loss, self.model.record.settings["learning_rate"]
+        settings = replace(member.plan.settings, max_depth=max(1, int(forest.depths.max())), learning_rate=rate)
+        plan = replace(plan, members=(replace(member.plan, features=self.specs, settings=settings),))
+        twins = LocalMembers(plan, self.dataset.targets, [member.fold], n_threads)
+        twins.fill(self.encoders.__getitem__, self.averaged, n_threads, keep=False)
+        [twin], trees = twins.members, _trees_of_member(forest, index)
+        size = 1 if loss.derives_in_python else _TREES_A_ROUND
+        for start in range(0, len(trees), size):
+            twin.start_round(planned := self._planned(TreeSampler(twin.plan, loss), trees[start : start + size]))
+            twins.perform([leaf_steps(loss)], range(len(planned.depths)))
+        n_rows = len(member.order.rows)
+        bins = np.ascontiguousarray(twin.growth.rows.bins[:, : -(-n_rows // 64) * 64])
+        replayed = np.stack([twin.raw_scores(model, slice(None)) for model in range(state.MODELS)], axis=-1)
+        return replayed, self.model.bias + Evaluator(forest, self.column_of).sum(bins, n_rows)
+
+    def _planned(self, sampler: TreeSampler, trees: np.ndarray) -> state.Trees:
+        planned, forest = sampler.draw(len(trees)), self.model.forest
+        planned.depths[:] = forest.depths[trees]
+        planned.slope_columns[:] = np.append(self.column_of, -1)[forest.slope_features[trees]]
+        for splits, first, depth in zip(planned.splits, forest.first_splits[trees], planned.depths, strict=True):
+            splits[:depth, :2] = self.splits[first : first + depth]
+        return planned
+
+
+def _trees_of_member(forest: Forest, member: int) -> np.ndarray:
+    _, firsts, counts = np.unique(forest.stages, return_index=True, return_counts=True)
+    return firsts + member % counts
+
+
+def _source_of(feature: Feature) -> Hashable:
+    """Equal for features that one spec gives."""
+    if isinstance(feature, Binned | Level):
+        return feature
+    return feature.key if isinstance(feature, Statistic) else feature.field
+
+
+def _column_within(feature: Feature) -> int:
+    if isinstance(feature, Binned | Level):
+        return 0
+    if isinstance(feature, Statistic):
+        return feature.measure
+    return feature.measure * len(POOLINGS) + POOLINGS.index(feature.pooling)
+
+
+def _spec_of(feature: Feature, offers: Offers) -> FeatureSpec:
+    if isinstance(feature, Binned | Level):
+        n_bins = offers.dataset.table.radix(feature if isinstance(feature, Binned) else feature.field)
+        return ColumnSpec(feature, thresholds(n_bins, sign=offers.sign(feature.fields[0])))
+    if isinstance(feature, Statistic):
+        return offers.key(feature.key.parts)
+    return WordSpec.of(feature.field, offers.objective.priors)
