@@ -12,8 +12,8 @@ from unittest.mock import patch
 import numpy as np
 import scoreboard
 
-from ordboost.boosting.interactions import Screen
-from ordboost.features.statistics import Signal
+from ordboost.features.statistics import StatisticTargets
+from ordboost.planning.screening import Screen
 
 SETS = [
     "adult",
@@ -28,11 +28,11 @@ SETS = [
 build = scoreboard.build
 
 
-def in_sample(signal, measures, codes, n_levels, targets, order):
+def in_sample(averaged, grids, codes, n_levels, targets, order):
     """Every training row's statistics take in all training rows, its own label among them."""
-    sums = signal.empty_sums(n_levels)
+    sums = averaged.empty_sums(n_levels)
     np.add.at(sums, codes[: order.n_training], targets[: order.n_training])
-    return measures.of_levels(sums)[:, codes]
+    return grids.of_levels(sums)[:, codes]
 
 
 def with_parameters(**parameters):
@@ -42,7 +42,7 @@ def with_parameters(**parameters):
 VARIANTS = {
     "default": nullcontext(),
     "plain boosting": with_parameters(boosting="plain"),
-    "in-sample statistics": patch.object(Signal, "ordered", in_sample),
+    "in-sample statistics": patch.object(StatisticTargets, "ordered", in_sample),
     "no combinations": patch.object(Screen, "combinations", lambda *_: []),
     "no crosses": patch.object(Screen, "crosses", lambda *_: []),
     "constant leaves": with_parameters(linear_leaves=False),

@@ -14,7 +14,8 @@ from sklearn.metrics import mean_pinball_loss, mean_tweedie_deviance
 from sklearn.model_selection import GroupKFold, train_test_split
 
 from ordboost import OrdBoostRanker, OrdBoostRegressor
-from ordboost.boosting.ranking import ndcg
+from ordboost.boosting.losses.ranking import ndcg
+from ordboost.dataset import Targets
 
 PEER = {"verbose": 0, "allow_writing_files": False}
 QUANTILES = [0.1, 0.5, 0.9]
@@ -78,7 +79,7 @@ def ranking(args):
         for train, test in GroupKFold(5, shuffle=True, random_state=0).split(frame, groups=frame["query"]):
             model, seconds = timed(fit, frame.iloc[train])
             scores[test], total = model.predict(frame[inputs].iloc[test]), total + seconds
-        return ndcg(frame.relevance.to_numpy(), scores, frame["query"].to_numpy()), total / 5
+        return ndcg(Targets(frame[["relevance"]].to_numpy(), groups=frame["query"].to_numpy()), scores), total / 5
 
     yield "ordboost", *cross_validated(lambda part: OrdBoostRanker(group_column="query").fit(part, "relevance"))
     from catboost import CatBoostRanker

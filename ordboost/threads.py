@@ -1,4 +1,4 @@
-"""One pool of threads for the process. Kernels release the GIL, so plain threads run them side by side."""
+"""A pool of threads for each thread count. Kernels release the GIL, so plain threads run them side by side."""
 
 import functools
 import os

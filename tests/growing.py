@@ -1,13 +1,20 @@
 """Members on small made-up tables, driven a step at a time."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from ordboost.boosting.folds import member_orders
-from ordboost.boosting.loop import start_members
-from ordboost.boosting.settings import Settings
-from ordboost.features.table import read_table
-from ordboost.frames import open_source
+from ordboost.boosting.folds import local_folds
+from ordboost.boosting.grower import TreeSampler
+from ordboost.boosting.local import LocalMembers
+from ordboost.boosting.objective import Objective
+from ordboost.boosting.plan import Settings, Stopping
+from ordboost.dataset import Roles, read_dataset
+from ordboost.features.encoding import encoder_for
+from ordboost.features.statistics import StatisticTargets
+from ordboost.planning.layout import Ensemble, laid_out, validation_for
+from ordboost.planning.offers import Offers
 
 
 def frame_and_score(n_rows=700, seed=0):
@@ -24,15 +31,24 @@ def frame_and_score(n_rows=700, seed=0):
     return frame, score - score.mean() + 0.3 * rng.normal(size=n_rows)
 
 
-def member_for(frame, problem, **settings):
-    source = open_source(frame)
-    table = read_table([source], source.names, {}, {}, 24, 1)
-    ingredients = table.base_ingredients(problem.signal)
-    codes = [index for index, field in enumerate(table.schema.fields) if field.part == "level"]
-    ingredients.append(table.statistics((codes[0], codes[1]), problem.signal))
-    orders = member_orders(problem, 1, True, np.random.default_rng(0))
-    chosen = Settings(**{"n_estimators": 9, "patience": None, "learning_rate": 0.3, "max_depth": 3} | settings)
-    return start_members(problem, ingredients, orders, chosen, 0, 1)[0]
+def plan_for(frame, objective, targets, n_members=1, **settings):
+    """A plan with every kind of feature, and its dataset."""
+    dataset = replace(read_dataset(frame, np.zeros(len(frame)), Roles(), max_bins=24), targets=targets)
+    offers = Offers(dataset, objective)
+    codes = [index for index, field in enumerate(dataset.table.schema.fields) if field.part == "level"]
+    ensemble = Ensemble(n_members, Settings(**{"learning_rate": 0.3, "max_depth": 3} | settings), Stopping(9))
+    features, validation = [*offers.base(), offers.key((codes[0], codes[1]))], validation_for(dataset, len(frame), 1)
+    return laid_out(offers, features, ensemble, validation, 0, np.random.default_rng(0).bit_generator.state), dataset
+
+
+def member_for(frame, loss, targets, objective=None, averaged_type=StatisticTargets, **settings):
+    plan, dataset = plan_for(frame, objective or Objective.of(loss, targets), targets, **settings)
+    averaged = averaged_type(plan.objective.statistic_targets(targets).values, len(targets))
+    members = LocalMembers(plan, targets, local_folds(plan, targets, len(targets)), 1)
+    members.fill(lambda spec: encoder_for(spec, dataset.table, averaged), averaged, 1)
+    [member] = members.members
+    member.targets, member.sampler = targets, TreeSampler(member.plan, loss)
+    return member
 
 
 def perform(member, steps, trees=range(1)):
@@ -40,12 +56,9 @@ def perform(member, steps, trees=range(1)):
 
 
 def grow(member, n_trees):
-    member.growing_jobs(n_trees, 1)[0]()
+    member.start_round(member.sampler.draw(n_trees))
+    perform(member, member.steps, range(n_trees))
     return member.growth.trees
-
-
-def bins_of(member):
-    return member.growth.rows.bins[:, : len(member.order.rows)]
 
 
 def segments_of(member):

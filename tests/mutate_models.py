@@ -104,7 +104,7 @@ def use(model, rows):
     model.raw_score_of(rows.slice(0, 1).to_pylist()[0])
     if model.spread is not None:
         intervals(model, source, responses, 0.8)
-    if "estimator" in model.info:
+    if model.record.task:
         prediction_columns(model, source)
         contribution_columns(model, source.take([0, 1]))
         with redirect_stdout(io.StringIO()):

@@ -78,12 +78,12 @@ def earlier_rows(codes, opens_block, row, n_learning):
     return before & (codes == codes[row]) & (np.arange(len(codes)) < n_learning)
 
 
-def ordered_bins(codes, targets, opens_block, n_learning, measures):
-    bins = np.zeros((len(measures), len(codes)), np.uint8)
+def ordered_bins(codes, targets, opens_block, n_learning, grids):
+    bins = np.zeros((len(grids), len(codes)), np.uint8)
     for row in range(len(codes)):
         sums = targets[earlier_rows(codes, opens_block, row, n_learning)].sum(axis=0, dtype=np.float64)
-        for index, (target, prior, strength) in enumerate(measures.table):
-            mean, grid = (sums[1 + int(target)] + prior * strength) / (sums[0] + strength), measures.grids[index]
+        for index, (target, prior, strength) in enumerate(grids.priors):
+            mean, grid = (sums[1 + int(target)] + prior * strength) / (sums[0] + strength), grids.bins[index]
             bins[index, row] = grid[min(int(mean * len(grid)), len(grid) - 1)]
     return bins
 

@@ -5,6 +5,8 @@ import pickle
 import signal
 import threading
 import time
+from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -16,11 +18,13 @@ import ordboost
 from ordboost import OrdBoostClassifier, OrdBoostRegressor
 from ordboost.cli import main
 from ordboost.explain.giveaways import GiveawayWarning
+from ordboost.planning.planner import plan_fit
 
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
 from ordboost.dask import DaskOrdBoostClassifier, DaskOrdBoostRegressor, WorkerLost  # noqa: E402
+from ordboost.dask.backend import ClusterBackend  # noqa: E402
 from ordboost.dask.partitions import SAMPLE_ROWS  # noqa: E402
 
 QUICK = {"effort": "fast", "n_estimators": 15, "learning_rate": 0.3, "n_members": 2, "max_depth": 4}
@@ -77,9 +81,10 @@ def on_shards(model, frame, look):
 
     def watch(progress):
         if progress.n_trees == progress.max_trees:
-            seen.extend(model._fit.crew.call(look))
+            seen.extend(start.call_args.args[0].workers.call(look))
 
-    model.fit(frame, "y", callbacks=[watch])
+    with patch.object(ClusterBackend, "start", autospec=True, side_effect=ClusterBackend.start) as start:
+        model.fit(frame, "y", callbacks=[watch])
     return seen
 
 
@@ -93,7 +98,7 @@ def test_the_loss_is_that_of_a_local_fit_though_partitions_are_sorted_by_target(
     loss = log_loss(test.y, model.predict_proba(test))
     assert loss == pytest.approx(log_loss(test.y, local.predict_proba(test)), rel=0.02)
     assert model.held_out_["on"] == "folds" and model.best_score_ == pytest.approx(loss, rel=0.1)
-    assert model.schema_.equals(local.schema_) and model.model_.info["n_rows"] == 8000
+    assert model.schema_.equals(local.schema_) and model.model_.record.n_rows == 8000
 
 
 @pytest.mark.parametrize("loss", ["squared_error", "absolute_error"])
@@ -118,7 +123,7 @@ def test_statistics_come_from_strictly_earlier_blocks_of_all_shards(client):
 
     seen = on_shards(model, halves(client, frame), look)
     rows = np.concatenate([order.rows + 2000 * shard for shard, (order, _) in enumerate(seen)])
-    blocks = np.concatenate([np.arange(len(order.edges) - 1).repeat(np.diff(order.edges)) for order, _ in seen])
+    blocks = np.concatenate([np.arange(len(order.spans) - 1).repeat(np.diff(order.spans)) for order, _ in seen])
     ids, labels, bins = frame.id.to_numpy()[rows], frame.y.to_numpy()[rows], np.concatenate([own for _, own in seen])
     history = (pd.factorize(ids)[0][:, None] == pd.factorize(ids)[0]) & (blocks[:, None] > blocks)
     by_history = pd.DataFrame({"rows": history.sum(axis=1), "ones": (history & (labels == 1)).sum(axis=1), "bin": bins})
@@ -128,7 +133,7 @@ def test_statistics_come_from_strictly_earlier_blocks_of_all_shards(client):
 
 def test_a_label_does_not_reach_the_score_that_its_residual_is_taken_from(client):
     frame = pd.DataFrame({"flag": np.arange(400) % 2 == 0, "y": np.arange(400) // 200})
-    frame.loc[:49, "flag"] = True  # the only split there is, so that it is held fixed
+    frame.loc[:119, "flag"] = True  # the only split there is, so that it is held fixed
     model = DaskOrdBoostClassifier(**QUICK | {"n_members": 1, "n_estimators": 4, "max_depth": 1, "subsample": 1.0})
 
     def look(shard):
@@ -207,11 +212,30 @@ def test_a_moment_or_a_group_is_one_block_on_all_shards(client, roles):
     model = DaskOrdBoostRegressor(**QUICK | {"n_estimators": 2}, early_stopping_rounds=5, **roles)
     orders = on_shards(model, halves(client, train), lambda shard: shard.grower.members[1].order)
     rows = np.concatenate([order.rows + 1000 * shard for shard, order in enumerate(orders)])
-    blocks = np.concatenate([order.edges.searchsorted(np.arange(1000), "right") for order in orders])
+    blocks = np.concatenate([np.searchsorted(order.spans, np.arange(1000), "right") for order in orders])
     by_label = pd.Series(blocks).groupby(train[next(iter(roles.values()))].to_numpy()[rows])
     assert by_label.nunique().max() == 1 and len(set(blocks)) > 30
     assert by_label.first().is_monotonic_increasing == ("time_column" in roles)
-    assert 200 < (blocks == len(orders[0].edges)).sum() < 600  # held out
+    assert 200 < (blocks == len(orders[0].spans)).sum() < 600  # held out
+
+
+def test_members_that_differ_grow_on_a_cluster_as_they_do_locally(client):
+    train = table(3000)[["x", "colour", "y"]]
+
+    def varied(dataset, request, budget):
+        plan = plan_fit(dataset, request, budget)
+        first, second = plan.members
+        shallow = replace(
+            second, features=second.features[1:], settings=replace(second.settings, max_depth=1), weight=3
+        )
+        return replace(plan, members=(replace(first, features=first.features[:1]), shallow))
+
+    settings = QUICK | {"n_estimators": 5, "boosting": "plain", "subsample": 1.0, "max_depth": 3}
+    with patch("ordboost.planning.fitting.plan_fit", varied):
+        local = OrdBoostRegressor(**settings).fit(train, "y")
+        model = DaskOrdBoostRegressor(**settings).fit(halves(client, train), "y")
+    assert model.model_.forest.depths[:4].tolist() == [3, 1, 3, 1]
+    np.testing.assert_allclose(model.predict(train), local.predict(train), atol=2e-3)
 
 
 def test_class_weights_are_balanced_over_all_shards(client):
@@ -274,7 +298,7 @@ def test_the_command_line_fits_on_a_scheduler(client, tmp_path):
     result = CliRunner().invoke(main, ["fit", str(tmp_path / "train.parquet"), *options])
     assert result.exit_code == 0, result.output
     model = ordboost.load(tmp_path / "model.ordboost")
-    assert model.model_.info["traffic"]["workers"] == 2 and model.score(train, "y") > 0.7
+    assert model.model_.record.traffic["workers"] == 2 and model.score(train, "y") > 0.7
 
 
 def test_ctrl_c_keeps_the_trees_and_frees_the_workers(client):

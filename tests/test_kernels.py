@@ -4,16 +4,17 @@ import naive
 import numba
 import numpy as np
 import pytest
-from growing import bins_of, frame_and_score, grow, member_for, perform, segments_of
+from growing import frame_and_score, grow, member_for, perform, segments_of
 
 from ordboost.boosting.grower import leaf_steps, split_steps
-from ordboost.boosting.losses import Loss, log_loss, squared_error
-from ordboost.boosting.problem import Problem
+from ordboost.boosting.losses.classification import Logistic, Softmax
+from ordboost.boosting.losses.regression import Huber, Quantile, SquaredError, Tweedie
+from ordboost.dataset import Targets
 from ordboost.features.bins import find_borders, to_bins
 from ordboost.features.definitions import Key, Statistic
-from ordboost.features.statistics import level_measures
+from ordboost.features.statistics import level_grids
 from ordboost.kernels import simd, state
-from ordboost.kernels.statistics import residual_z_score, pool_words
+from ordboost.kernels.statistics import pool_words, residual_z_score
 from ordboost.kernels.steps import SAMPLE
 from ordboost.model.binner import Binner
 from ordboost.model.evaluator import Evaluator
@@ -22,35 +23,39 @@ from ordboost.model.forest import Forest
 FRAME, SCORE = frame_and_score()
 WEIGHTS = np.random.default_rng(1).uniform(0.5, 1.5, len(SCORE))
 TASKS = {
-    "squared": (squared_error(), SCORE[:, None]),
-    "logistic": (log_loss(2), (SCORE[:, None] > 0).astype(int)),
-    "softmax": (log_loss(5), np.digitize(SCORE, [-1, -0.3, 0.3, 1])[:, None]),
-    "outputs": (squared_error(2), np.column_stack([SCORE, FRAME.x2])),
-    "tweedie": (Loss("tweedie", state.TWEEDIE, "exp", 1, (1.4,)), np.maximum(SCORE, 0)[:, None]),
-    "huber": (Loss("huber", state.HUBER, "identity", 1, (0.7,)), SCORE[:, None]),
-    "quantiles": (Loss("quantile", state.QUANTILE, "sorted", 2, (0.2, 0.7)), SCORE[:, None]),
+    "squared": (SquaredError(), SCORE[:, None]),
+    "logistic": (Logistic(), (SCORE[:, None] > 0).astype(int)),
+    "softmax": (Softmax(5), np.digitize(SCORE, [-1, -0.3, 0.3, 1])[:, None]),
+    "outputs": (SquaredError(2), np.column_stack([SCORE, FRAME.x2])),
+    "tweedie": (Tweedie(1.4), np.maximum(SCORE, 0)[:, None]),
+    "huber": (Huber(0.7), SCORE[:, None]),
+    "quantiles": (Quantile((0.2, 0.7)), SCORE[:, None]),
 }
 
 
 def started(task, **settings):
     """A member whose four models have already drifted apart, with one tree planned."""
     loss, targets = TASKS[task]
-    member = member_for(FRAME, Problem(loss, targets, len(targets), WEIGHTS), **settings)
+    member = member_for(FRAME, loss, Targets(targets, WEIGHTS), **settings)
     grow(member, 3)
-    member.start_round(member.planner.plan(1))
+    member.start_round(member.sampler.draw(1))
     return member
 
 
 def scores_of(member):
-    return member._by_row(member.growth.rows.scores).astype(np.float64)
+    return member.by_row(member.growth.rows.scores).astype(np.float64)
+
+
+def kernel_targets(member):
+    return member.objective.loss.kernel_targets(member.targets.values[member.order.rows], member.objective.units)
 
 
 def naive_derivatives(member):
     """Gradients and hessians, each (rows, outputs, models)."""
-    problem, rows, loss = member.problem, member.order.rows, member.problem.loss
-    parameters = np.array(loss.parameters) / (problem.units.scale if loss.kind == state.HUBER else 1)
-    targets, scores = problem.kernel_targets(rows).astype(np.float32), scores_of(member)
-    each = [naive.derivatives(loss.kind, parameters, targets, scores[..., model]) for model in range(state.MODELS)]
+    rows, loss = member.order.rows, member.objective.loss
+    parameters = loss.kernel_parameters(member.objective.units)
+    targets, scores = kernel_targets(member).astype(np.float32), scores_of(member)
+    each = [naive.derivatives(loss.kernel, parameters, targets, scores[..., model]) for model in range(state.MODELS)]
     return np.moveaxis(each, 0, -1) * WEIGHTS[rows, None, None]
 
 
@@ -94,7 +99,7 @@ def test_sampling_favours_large_gradients_and_keeps_the_sums():
     member = started("squared", subsample=0.3)
     wanted, totals, times_drawn = naive_cells(member), [], np.zeros(member.order.n_training)
     for _ in range(300):
-        member.start_round(member.planner.plan(1))
+        member.start_round(member.sampler.draw(1))
         perform(member, [(SAMPLE, 0)])
         rows, cells = drawn(member)
         totals.append(cells.sum(axis=0))
@@ -115,14 +120,14 @@ def test_overflowing_gradients_cannot_overfill_the_sample():
     ("task", "gain_share", "subsample"), [("squared", 0, 1), ("logistic", 0.5, 0.6), ("softmax", 1, 0.6)]
 )
 def test_each_level_takes_the_best_split_of_a_brute_force_search(task, gain_share, subsample):
-    member = started(task, gain_share=gain_share, subsample=subsample, columns_drawn=13)
+    member = started(task, gain_share=gain_share, subsample=subsample, max_columns=13)
     perform(member, split_steps(3))
     (rows, cells), candidates, splits = drawn(member), member.growth.candidates, splits_of(member)
-    bins, columns = bins_of(member)[:, rows], member.growth.trees.columns[0]
+    bins, columns = member.bins[:, rows], member.growth.trees.columns[0]
     offered = [(c, candidates.low[i], candidates.high[i]) for c in columns for i in range(*candidates.first[c : c + 2])]
 
     def score(tree):
-        return naive.split_score(cells, naive.leaves(bins, tree), member.settings.reg_lambda, gain_share)
+        return naive.split_score(cells, naive.leaves(bins, tree), member.plan.settings.reg_lambda, gain_share)
 
     assert len(splits) == 3
     for level in range(3):
@@ -137,9 +142,9 @@ def test_each_model_takes_a_newton_step_on_its_own_segments(task, linear):
     member = started(task, linear_leaves=linear)
     (gradients, hessians), expected = naive_derivatives(member), scores_of(member)
     perform(member, member.steps)
-    column, leaves = member.growth.trees.slope_columns[0], naive.leaves(bins_of(member), splits_of(member))
+    column, leaves = member.growth.trees.slope_columns[0], naive.leaves(member.bins, splits_of(member))
     n_bins = member.growth.candidates.n_bins[column]
-    z, ridge = naive.slope_inputs(bins_of(member)[column], n_bins // 2), member.growth.leaves.slope_lambda * n_bins**2
+    z, ridge = naive.slope_inputs(member.bins[column], n_bins // 2), member.growth.leaves.slope_lambda * n_bins**2
     assert (column >= 0) == linear
     for leaf, output, model in np.ndindex(8, *expected.shape[1:]):
         own = (leaves == leaf) & (segments_of(member) <= model)
@@ -155,9 +160,9 @@ def test_each_model_takes_a_newton_step_on_its_own_segments(task, linear):
 def test_line_search_comes_close_to_each_leafs_exact_quantile():
     member = started("quantiles", reg_lambda=0.0, learning_rate=1.0)
     perform(member, split_steps(3))
-    leaves, weights = naive.leaves(bins_of(member), splits_of(member)), WEIGHTS[member.order.rows]
-    errors = member.problem.kernel_targets(member.order.rows) - scores_of(member)[..., 3]
-    perform(member, leaf_steps(member.problem.loss))
+    leaves, weights = naive.leaves(member.bins, splits_of(member)), WEIGHTS[member.order.rows]
+    errors = kernel_targets(member) - scores_of(member)[..., 3]
+    perform(member, leaf_steps(member.objective.loss))
     for output, level in enumerate((0.2, 0.7)):
         own, exact = errors[:, output], np.zeros(8)
         for leaf in np.unique(leaves):
@@ -188,9 +193,9 @@ def test_ordered_statistics_and_residual_z_score(n_targets):
     rng = np.random.default_rng(0)
     codes, opens_block = rng.integers(9, size=200, dtype=np.int32), np.append(True, rng.random(199) < 0.4)
     targets = np.column_stack([np.ones(200), rng.random((200, n_targets))]).astype(np.float32)
-    measures = level_measures(np.full(n_targets, 0.4))
-    found = measures.ordered(codes, targets, opens_block, 150, np.zeros((9, 1 + n_targets)))
-    np.testing.assert_array_equal(found, naive.ordered_bins(codes, targets, opens_block, 150, measures))
+    grids = level_grids(np.full(n_targets, 0.4))
+    found = grids.ordered(codes, targets, opens_block, 150, np.zeros((9, 1 + n_targets)))
+    np.testing.assert_array_equal(found, naive.ordered_bins(codes, targets, opens_block, 150, grids))
     evidence = residual_z_score(codes, targets, opens_block, 5.0, np.zeros((9, 1 + n_targets)))
     assert evidence == pytest.approx(naive.residual_z_score(codes, targets, opens_block, 5.0))
 

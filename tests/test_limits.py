@@ -1,5 +1,4 @@
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,8 +8,8 @@ from scipy import sparse
 from synthetic import drawn_model, mixed_frame
 
 from ordboost import OrdBoostClassifier, OrdBoostRegressor, limits, memory
-from ordboost.boosting import loop
 from ordboost.boosting.footprint import member_bytes
+from ordboost.boosting.member import Member
 from ordboost.model.file import from_bytes, to_bytes
 
 RNG = np.random.default_rng(0)
@@ -99,15 +98,14 @@ def allocated(state):
 
 @pytest.mark.parametrize(("n_rows", "n_classes", "depth"), [(30_000, 2, 4), (600, 2, 12), (10_000, 20, 7)])
 def test_the_estimate_is_near_what_a_member_allocates(monkeypatch, n_rows, n_classes, depth):
-    ratios, grow = [], loop.Member.growing_jobs
+    ratios, grow = [], Member.start_round
 
     def measured(member, *arguments):
-        settings = replace(member.settings, n_members=1)
-        estimate = member_bytes(member.problem.loss, member.ingredients, len(member.order.rows), settings)
+        estimate = member_bytes(member.plan, member.objective.loss, len(member.order.rows))
         ratios.append(sum(estimate) / allocated(member.growth))
         return grow(member, *arguments)
 
-    monkeypatch.setattr(loop.Member, "growing_jobs", measured)
+    monkeypatch.setattr(Member, "start_round", measured)
     OrdBoostClassifier(max_depth=depth, **ONE_TREE).fit(RNG.normal(size=(n_rows, 6)), np.arange(n_rows) % n_classes)
     assert 0.7 < ratios[-1] < 1.4
 

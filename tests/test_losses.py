@@ -1,13 +1,15 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
 
 from ordboost import OrdBoostClassifier, OrdBoostRanker, OrdBoostRegressor
-from ordboost.boosting import losses, ranking, workspace
-from ordboost.boosting.problem import Problem
+from ordboost.boosting import workspace
+from ordboost.boosting.losses import ranking
+from ordboost.boosting.losses.classification import Logistic, Softmax
+from ordboost.boosting.losses.regression import AbsoluteError, Huber, Quantile, SquaredError, Tweedie
+from ordboost.boosting.objective import Objective
+from ordboost.dataset import Targets
 from ordboost.features.order import Order
 from ordboost.kernels.derivatives import derive_rows
 from ordboost.kernels.state import MODELS
@@ -22,24 +24,24 @@ def draw(seed=0):
 
 
 LOSSES = {
-    "squared": (losses.squared_error(2), draw().normal(50, 10, (N, 2))),
-    "binary": (losses.log_loss(2), draw().integers(2, size=(N, 1))),
-    "softmax": (losses.log_loss(5), np.arange(N)[:, None] % 5),
-    "multilabel": (losses.multilabel_log_loss(3), draw().integers(2, size=(N, 3))),
-    "absolute": (losses.absolute_error(2), draw().normal(size=(N, 2))),
-    "huber": (losses.huber(7.0, 2), draw().normal(0, [5, 20], (N, 2))),
-    "quantiles": (losses.quantile((0.1, 0.3, 0.5, 0.7, 0.9)), draw().normal(0, 3, (N, 1))),
-    "poisson": (losses.tweedie(1.0), draw().poisson(3, (N, 1)).astype(float)),
-    "tweedie": (losses.tweedie(1.4), draw().poisson(1, (N, 1)) * 30.0),
-    "gamma": (losses.tweedie(2.0), draw().gamma(2, 100, (N, 1))),
+    "squared": (SquaredError(2), draw().normal(50, 10, (N, 2))),
+    "binary": (Logistic(), draw().integers(2, size=(N, 1))),
+    "softmax": (Softmax(5), np.arange(N)[:, None] % 5),
+    "multilabel": (Logistic(3), draw().integers(2, size=(N, 3))),
+    "absolute": (AbsoluteError(2), draw().normal(size=(N, 2))),
+    "huber": (Huber(7.0, 2), draw().normal(0, [5, 20], (N, 2))),
+    "quantiles": (Quantile((0.1, 0.3, 0.5, 0.7, 0.9)), draw().normal(0, 3, (N, 1))),
+    "poisson": (Tweedie(1.0), draw().poisson(3, (N, 1)).astype(float)),
+    "tweedie": (Tweedie(1.4), draw().poisson(1, (N, 1)) * 30.0),
+    "gamma": (Tweedie(2.0), draw().gamma(2, 100, (N, 1))),
 }
 
 
 @pytest.mark.parametrize(("loss", "targets"), LOSSES.values(), ids=LOSSES)
 def test_kernel_derivatives_match_finite_differences(loss, targets):
     weights = draw(1).uniform(0.5, 1.5, N)
-    problem = Problem(loss, targets, N, weights)
-    rows = workspace.rows_of(problem, Order(np.arange(N), np.ones(N, bool), (10, 20, N)), 1, 1.0)
+    objective = Objective.of(loss, known := Targets(targets, weights))
+    rows = workspace.rows_of(objective, known, Order(np.arange(N), np.ones(N, bool), (10, 20, N)), 1, 1.0)
 
     def by_row(flat):
         return flat.reshape(-1, rows.width // MODELS, MODELS)[:N, : loss.n_outputs]
@@ -48,23 +50,23 @@ def test_kernel_derivatives_match_finite_differences(loss, targets):
     derivatives = np.zeros((2, len(rows.scores)), np.float32)
     derive_rows(rows, 0, N, derivatives)
     for output, model in np.ndindex(loss.n_outputs, MODELS):
-        raw = problem.units.raw(by_row(rows.scores)[..., model])
-        step = 1e-4 * problem.units.scale * (np.arange(loss.n_outputs) == output)
+        raw = objective.units.raw(by_row(rows.scores)[..., model])
+        step = 1e-4 * objective.units.scale * (np.arange(loss.n_outputs) == output)
         below, at, above = (loss.of_rows(targets, raw + k * step).sum(axis=1) * weights for k in (-1, 0, 1))
         slope, curve = (above - below) / 2e-4, (above - 2 * at + below) / 1e-8
         gradient, hessian = (by_row(flat)[:, output, model] for flat in derivatives)
         unit = {  # the kernels' loss is the quoted one in their own units
-            "squared_error": problem.units.scale[output] ** 2,
-            "huber": problem.units.scale[output] ** 2,
-        }.get(loss.name, problem.units.scale[output])
+            "squared_error": objective.units.scale[output] ** 2,
+            "huber": objective.units.scale[output] ** 2,
+        }.get(loss.name, objective.units.scale[output])
         if loss.link == "exp":
-            unit = np.exp(problem.units.centre[output] * (2 - loss.parameters[0]))
+            unit = np.exp(objective.units.centre[output] * (2 - loss.power))
         np.testing.assert_allclose(-gradient, slope / unit, rtol=1e-3, atol=1e-4)
         if not loss.searches_line:
             np.testing.assert_allclose(hessian, curve / unit, rtol=1e-3, atol=1e-4)
 
 
-def test_lambda_gradients_match_finite_differences_of_the_pair_loss():
+def test_lambda_gradients_match_finite_differences_of_the_pair_loss(monkeypatch):
     relevance, scores = draw().integers(4, size=12).astype(float), draw(1).normal(size=12)
     gains, discounts = 2**relevance - 1, 1 / np.log2(np.argsort(np.argsort(-scores)) + 2)
     swaps = np.maximum(gains[:, None] - gains, 0) * np.abs(discounts[:, None] - discounts)
@@ -73,9 +75,9 @@ def test_lambda_gradients_match_finite_differences_of_the_pair_loss():
         return (swaps * np.log1p(np.exp(own - own[:, None]))).sum()
 
     below, above = (np.array([pair_loss(scores + step) for step in k * np.eye(12)]) for k in (-1e-4, 1e-4))
-    loss = replace(ranking.lambdamart(relevance, np.zeros(12, int)), noise=0)
-    derive = loss.derivatives_for(np.arange(12), np.arange(12) == 0)
-    gradients, hessians = (own[:, 0] for own in derive(relevance[:, None], scores[:, None]))
+    monkeypatch.setattr(ranking, "_NOISE", 0)
+    derive = ranking.LambdaMart().derivatives(Targets(relevance[:, None], groups=np.zeros(12, int)), 0)
+    gradients, hessians = (own[:, 0] for own in derive(scores[:, None]))
     ratios = np.concatenate(
         [(below - above) / 2e-4 / gradients, (above - 2 * pair_loss(scores) + below) / 1e-8 / hessians]
     )
@@ -87,7 +89,7 @@ def test_a_groups_gradients_ignore_other_groups():
     relevance, scores, groups = draw().integers(4, size=30) * 1.0, draw(1).normal(size=(30, 1)), np.arange(30) // 10
 
     def gradients(grades):
-        return ranking.lambdamart(grades, groups).derivatives_for(np.arange(30), None)(grades[:, None], scores)[0][:, 0]
+        return ranking.LambdaMart().derivatives(Targets(grades[:, None], groups=groups), 0)(scores)[0][:, 0]
 
     changed = gradients(np.where(groups == 1, 3 - relevance, relevance)) != gradients(relevance)
     assert changed.tolist() == (groups == 1).tolist()
@@ -96,7 +98,7 @@ def test_a_groups_gradients_ignore_other_groups():
 def test_ndcg_agrees_with_scikit_learn_even_on_ties():
     relevance, scores = draw().integers(4, size=(6, 15)), draw(1).integers(5, size=(6, 15))
     order = draw(2).permutation(90)
-    ours = ranking.ndcg(relevance.ravel()[order], scores.ravel()[order], (np.arange(90) // 15)[order])
+    ours = ranking.ndcg(Targets(relevance.reshape(-1, 1), groups=np.arange(90) // 15)[order], scores.ravel()[order])
     assert ours == pytest.approx(metrics.ndcg_score(2.0**relevance - 1, scores, k=10))
 
 

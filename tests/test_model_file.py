@@ -20,7 +20,7 @@ import ordboost
 from ordboost.features.definitions import OPERATIONS, POOLINGS, Binned, Level, Statistic, WordStatistic
 from ordboost.frames import open_source
 from ordboost.model.body import LEVEL, join_body, split_body
-from ordboost.model.file import from_bytes, load_model, save_model, seal, to_bytes, unseal
+from ordboost.model.file import VERSION, from_bytes, load_model, save_model, seal, to_bytes, unseal
 from ordboost.model.links import LINKS
 
 TESTS = Path(__file__).parent
@@ -74,6 +74,10 @@ def test_a_version_one_file_loads_as_its_estimator():
     loaded = ordboost.load(folder / "classifier.ordboost")
     assert type(loaded) is ordboost.OrdBoostClassifier and loaded.n_estimators == 10
     np.testing.assert_array_equal(loaded.predict(folder / "rows.parquet"), np.load(folder / "classifier.npz")["labels"])
+    assert [member.weight for member in loaded.model_.members] == [0.5, 0.5]
+    assert loaded.held_out_["on"] == "folds" and loaded.best_score_ in loaded.evals_result_["log_loss"]
+    assert loaded.settings_["n_members"] == 2 and loaded.settings_.keys() <= loaded.get_params().keys()
+    assert loaded.model_.record.n_rows == 400 and loaded.model_.record.row_marks.hashes
 
 
 def test_a_pickle_holds_the_file_and_no_other_model_state():
@@ -164,8 +168,8 @@ def with_header(data, offset, layout, value):
 
 
 def test_a_newer_file_and_an_oversized_one_are_refused(model, tmp_path):
-    (tmp_path / "new").write_bytes(with_header(to_bytes(model), 8, "<I", 2))
-    with pytest.raises(ValueError, match=r"Cannot load .*new\. .*format version 2.*newer ordboost"):
+    (tmp_path / "new").write_bytes(with_header(to_bytes(model), 8, "<I", VERSION + 1))
+    with pytest.raises(ValueError, match=rf"Cannot load .*new\. .*format version {VERSION + 1}.*newer ordboost"):
         load_model(tmp_path / "new")
     with pytest.raises(ValueError, match=r"1,024\.0 GiB unpacked, and the limit is 4\.0 GiB"):
         from_bytes(with_header(to_bytes(model), 20, "<Q", 2**40))

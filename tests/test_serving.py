@@ -142,6 +142,8 @@ if "read-only" in sys.argv:
 if "full" in sys.argv:
     import resource
     resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))
+if "changed" in sys.argv:  # a Numba whose internals have other names
+    del caching.CompileResultCacheImpl
 from ordboost.kernels.statistics import pool_words
 for kind in sys.argv[1].split(","):
     bins = np.zeros((3, 1), np.uint8)
@@ -171,6 +173,10 @@ def test_processes_that_compile_at_once_leave_a_cache_that_serves_even_read_only
         process.stdout.readline()
     assert [compilations(process) for process in racing] == [1, 1, 1]
     assert compilations(start(tmp_path, "int8,int64", "read-only", **cache)) == 0
+
+
+def test_a_numba_without_the_internals_that_we_extend_still_compiles_and_caches(tmp_path):
+    assert [compilations(start(tmp_path, "int8", "changed", NUMBA_CACHE_DIR=str(tmp_path))) for _ in range(2)] == [1, 0]
 
 
 @posix

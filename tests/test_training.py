@@ -9,16 +9,19 @@ from sklearn.model_selection import KFold
 
 import ordboost
 from ordboost import OrdBoostClassifier, OrdBoostRegressor, cross_validate
-from ordboost.boosting import automatic, budget, loop, training, warm
-from ordboost.boosting.custom import custom_loss
-from ordboost.boosting.losses import squared_error
-from ordboost.boosting.problem import Problem
-from ordboost.boosting.ranking import lambdamart
-from ordboost.boosting.settings import Settings
-from ordboost.features.candidates import thresholds
+from ordboost.boosting import loop
+from ordboost.boosting.folds import Fold
+from ordboost.boosting.local import LocalBackend, LocalMembers
+from ordboost.boosting.losses.custom import CustomLoss
+from ordboost.boosting.losses.ranking import LambdaMart
+from ordboost.boosting.losses.regression import SquaredError
+from ordboost.boosting.objective import Objective
+from ordboost.boosting.plan import FitPlan, MemberPlan, Settings, Stopping, Validation
+from ordboost.dataset import Targets
 from ordboost.features.definitions import Binned
-from ordboost.features.ingredients import Fixed
 from ordboost.features.order import Order
+from ordboost.features.specs import ColumnSpec, thresholds
+from ordboost.planning import automatic, budget, fitting, warm
 
 QUICK = {"effort": "fast", "n_members": 1, "n_estimators": 30, "learning_rate": 0.2, "max_depth": 3}
 
@@ -228,7 +231,7 @@ def test_ctrl_c_leaves_the_best_model_so_far(after_trees):
 
 def test_ctrl_c_before_the_real_fit_leaves_the_pilot_or_the_earlier_model(monkeypatch):
     model = OrdBoostRegressor(effort="fast")
-    monkeypatch.setattr(training, "start_members", interrupt)
+    monkeypatch.setattr(LocalBackend, "start", interrupt)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, Y)
     assert error(model) < 0.75
@@ -240,14 +243,14 @@ def test_ctrl_c_before_the_real_fit_leaves_the_pilot_or_the_earlier_model(monkey
 
 def test_a_time_limit_is_kept_by_a_cheaper_plan(monkeypatch):
     """The clock is a stand-in, on which each member's tree takes a second."""
-    clock, grow = types.SimpleNamespace(now=0.0), loop._grow_round
+    clock, grow = types.SimpleNamespace(now=0.0), LocalMembers.grow
 
-    def grow_slowly(members, n_trees, n_threads):
-        clock.now += n_trees * len(members)
-        grow(members, n_trees, n_threads)
+    def grow_slowly(members, rounds):
+        clock.now += sum(len(trees.depths) for trees in rounds)
+        return grow(members, rounds)
 
-    monkeypatch.setattr(loop, "_grow_round", grow_slowly)
-    for module in (loop, budget, training, ordboost.estimators.base):
+    monkeypatch.setattr(LocalMembers, "grow", grow_slowly)
+    for module in (loop, budget, ordboost.estimators.base):
         monkeypatch.setattr(module, "time", types.SimpleNamespace(monotonic=lambda: clock.now))
     free = OrdBoostRegressor().fit(X, Y)
     limit, clock.now = clock.now / 5, 0.0
@@ -269,7 +272,7 @@ def test_cross_validation_scores_its_out_of_fold_predictions():
         rows = result.folds == fold
         assert result.scores.accuracy[fold] == pytest.approx(np.mean(result.predictions[rows] == y[rows]))
         assert (y[rows] == "up").sum() == pytest.approx((y == "up").sum() / 3, abs=1)
-        assert result.estimators[fold].model_.info["n_rows"] == (~rows).sum()
+        assert result.estimators[fold].model_.record.n_rows == (~rows).sum()
     assert set(result.curves) == {"fold", "trees", "log_loss"}
 
 
@@ -280,7 +283,7 @@ def test_cross_validation_respects_groups_time_and_splitters():
     timed = cross_validate(regressor(time_column="day"), X.assign(day=day), Y, cv=3)
     assert timed.folds.tolist() == (day // 3 - 1).tolist()
     assert np.isnan(timed.predictions).tolist() == (day < 3).tolist()
-    assert [own.model_.info["n_rows"] for own in timed.estimators] == [150, 300, 450]
+    assert [own.model_.record.n_rows for own in timed.estimators] == [150, 300, 450]
     given = cross_validate(regressor(), X, Y, cv=KFold(2))
     assert given.scores.rmse[1] == pytest.approx(error(regressor().fit(X[:300], Y[:300]), X[300:], Y[300:]))
 
@@ -289,20 +292,18 @@ def test_cross_validation_respects_groups_time_and_splitters():
 def test_given_derivatives_keep_a_label_from_its_own_residual(ranks):
     """With one split to choose from, a tail row's supporting model must not move when that row's label does."""
     groups, order = np.arange(60) // 6, Order(np.arange(60), np.arange(60) % 6 == 0, (18, 36, 60))
-    bins = (1 + np.arange(60) % 2).astype(np.uint8)
-    only_split = [Fixed(Binned((0,), np.zeros(1)), bins, thresholds(3))]
-    settings = Settings(n_estimators=5, patience=None, learning_rate=0.3, max_depth=1)
+    only_split = MemberPlan((ColumnSpec(Binned((0,), np.zeros(1)), thresholds(3)),), Settings(0.3, max_depth=1))
+    y = np.arange(60) % 2 * 2.0
+    first = Targets(y[:, None], groups=groups)
+    loss = LambdaMart() if ranks else CustomLoss(lambda y, s: (s - y, 1), SquaredError(), first)
+    plan = FitPlan(None, Objective.of(loss, first), (only_split,), Validation("nothing"), Stopping(5), {})
 
     def scores(y):
-        loss = lambdamart(y, groups) if ranks else custom_loss(lambda y, s: (s - y, 1), usual)
-        problem = Problem(loss, y[:, None], 60, groups=groups)
-        vars(problem)["units"] = usual.units  # the prior is held fixed
-        [member] = loop.start_members(problem, only_split, [order], settings, 0, 1)
-        loop.boost([member], settings, loop.Control())
-        return [member.raw_scores(model, slice(None))[41, 0] for model in (1, 2)]
+        members = LocalMembers(plan, Targets(y[:, None], groups=groups), [Fold(order, slice(None))], 1)
+        members.members[0].bins[:] = 1 + np.arange(60) % 2
+        loop.grow(plan, members, loop.Control())
+        return [members.members[0].raw_scores(model, slice(None))[41, 0] for model in (1, 2)]
 
-    y = np.arange(60) % 2 * 2.0
-    usual = Problem(squared_error(), y[:, None], 60)
     before, after = scores(y), scores(np.where(np.arange(60) == 41, 0, y))
     assert before[0] == after[0]
     assert before[1] != after[1]
@@ -324,11 +325,11 @@ def test_named_metrics_take_any_labels_and_absent_classes():
 
 
 def test_a_pilot_on_a_sample_can_stand_in_and_get_intervals(monkeypatch):
-    def without_time(members, settings, control):
-        return loop.boost(members, settings, loop.Control(deadline=0))
+    def without_time(plan, backend, control):
+        return loop.boost(plan, backend, loop.Control(deadline=0))
 
     monkeypatch.setattr(automatic, "pilot_size", lambda *args: 1000)
-    monkeypatch.setattr(training, "boost", without_time)
+    monkeypatch.setattr(fitting, "boost", without_time)
     model = OrdBoostRegressor(intervals=True, effort="fast").fit(*shops(3000))
     assert error(model) < 0.75
     assert np.diff(model.predict_interval(NEW_X)).mean() < 2.6  # errors taken from the wrong rows would give over 5

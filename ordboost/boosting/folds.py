@@ -3,14 +3,14 @@
 One rule serves a whole table and a worker's shard of one: only the sizes of blocks are added up over the workers.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ordboost.boosting.plan import Blocks, FitPlan, Validation
-from ordboost.dataset import Targets
+from ordboost.dataset.targets import Targets, Total
 from ordboost.features.order import Order
 
 BODY_SHARES = (0.45, 0.72)  # of the training rows
@@ -45,7 +45,7 @@ class Splitter:
     n_learning: int
     rng: np.random.Generator
     shared_rng: np.random.Generator  # orders groups, and gives the same numbers on every worker
-    total: Callable[[np.ndarray], np.ndarray] = lambda counts: counts  # over the workers
+    total: Total = lambda counts: counts
     lots: np.ndarray | None = None  # random groups, which stand in for single rows on a cluster
     span_shares: Sequence[float] = ()
 

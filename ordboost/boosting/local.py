@@ -9,18 +9,20 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 
+from ordboost.boosting.backend import Statistics
 from ordboost.boosting.folds import Fold, local_folds
 from ordboost.boosting.footprint import check_footprint
 from ordboost.boosting.grower import Step
 from ordboost.boosting.member import Member
 from ordboost.boosting.plan import FitPlan
 from ordboost.dataset import Dataset, Targets
-from ordboost.features.definitions import Feature
 from ordboost.features.encoding import Encoder, encoder_for
 from ordboost.features.specs import FeatureSpec, KeySpec, WordSpec
 from ordboost.features.statistics import StatisticTargets
 from ordboost.kernels import state
 from ordboost.threads import column_threads, run_all
+
+EncoderOf = Callable[[FeatureSpec], Encoder]
 
 
 class LocalBackend:
@@ -38,9 +40,10 @@ class LocalBackend:
         targets, n_learning = self.dataset.targets, self.dataset.n_learning
         averaged = plan.objective.statistic_targets(targets, n_learning)
         specs, n_threads = plan.features, column_threads(self.n_threads, n_learning)
-        encoders = run_all(partial(encoder_for, table=self.dataset.table, targets=averaged), specs, n_threads)
-        waiting = dict(zip(specs, encoders, strict=True))
-        del encoders
+        encode = partial(encoder_for, targets=averaged)
+        waiting = dict(
+            zip(specs, run_all(lambda spec: encode(spec, self.dataset.table), specs, n_threads), strict=True)
+        )
         self.dataset = replace(self.dataset, table=self.dataset.table.storing([]))
         pa.default_memory_pool().release_unused()  # what reading the columns left behind
         members = LocalMembers(plan, targets, local_folds(plan, targets, n_learning), self.n_threads)
@@ -56,15 +59,9 @@ class LocalMembers:
         self.scored_rows = {member.plan.fold: member.fold.scored_rows for member in self.members}
         self.scored = {fold: targets[rows] for fold, rows in self.scored_rows.items()}
         self.cells_a_tree = sum(member.cells_a_tree for member in self.members)
-        self.statistics: dict[FeatureSpec, list[Feature]] = {}
+        self.statistics: Statistics = {}
 
-    def fill(
-        self,
-        encoder_of: Callable[[FeatureSpec], Encoder],
-        averaged: StatisticTargets,
-        n_threads: int,
-        keep: bool = True,
-    ) -> None:
+    def fill(self, encoder_of: EncoderOf, averaged: StatisticTargets, n_threads: int, keep: bool = True) -> None:
         """Write the members' columns, a spec at a time. With `keep`, also learn the statistics that a model needs."""
         places: dict[FeatureSpec, list[tuple[Member, np.ndarray, np.ndarray]]] = {}
         for member in self.members:

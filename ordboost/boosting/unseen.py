@@ -8,7 +8,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ordboost.model.forest import Forest
+from ordboost.model.forest import Forest, ranges
 
 
 def with_neutral_unseen(forest: Forest, seen: Mapping[int, tuple[int, int]]) -> Forest:
@@ -39,10 +39,8 @@ def _mean_shift(forest: Forest, feature: int) -> np.ndarray:
     owners = forest.first_splits.searchsorted(asked, "right") - 1
     trees, places = np.unique(owners, return_inverse=True)
     bits = np.bincount(places, 1 << (asked - forest.first_splits[owners])).astype(np.int64)
-    sizes = 1 << forest.depths[trees]
-    within = np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    leaves = np.repeat(forest.first_leaves[trees], sizes) + within
-    moved = leaves - (within & np.repeat(bits, sizes))
+    sizes, leaves = 1 << forest.depths[trees], ranges(forest.first_leaves, trees)
+    moved = leaves - (leaves - np.repeat(forest.first_leaves[trees], sizes) & np.repeat(bits, sizes))
     covers = forest.covers[leaves].astype(np.float64)
     shares = covers / np.repeat(np.add.reduceat(covers, np.cumsum(sizes) - sizes), sizes)
     change = forest.values[moved] - forest.values[leaves]

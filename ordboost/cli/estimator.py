@@ -29,10 +29,10 @@ def build_estimator(
         estimator = getattr(estimators, TASKS[task or _implied_task(params) or detect_task(source, targets)])()
     else:
         estimator = estimators.load(earlier).set_params(warm_start=True)
-        if task not in (None, task_of(estimator)):
-            raise ValueError(f"{earlier} is a {task_of(estimator)} model, so it cannot continue as {task}.")
+        if task not in (None, estimator.task):
+            raise ValueError(f"{earlier} is a {estimator.task} model, so it cannot continue as {task}.")
     if foreign := [name for name in params if name not in estimator.get_params()]:
-        raise ValueError(f"--{foreign[0].replace('_', '-')} has no meaning in {task_of(estimator)}.")
+        raise ValueError(f"--{foreign[0].replace('_', '-')} has no meaning in {estimator.task}.")
     if isinstance(params.get("class_weight"), dict):
         params["class_weight"] = _by_label(params["class_weight"], source, targets[0])
     return estimator.set_params(**params)
@@ -42,10 +42,6 @@ def target_of(targets: Sequence[str]) -> str | list[str]:
     """The `y` of `fit`."""
     names = list(dict.fromkeys(targets))
     return names[0] if len(names) == 1 else names
-
-
-def task_of(estimator: Any) -> str:
-    return next(task for task, name in TASKS.items() if name == type(estimator).__name__)
 
 
 def _implied_task(params: Mapping[str, Any]) -> str | None:

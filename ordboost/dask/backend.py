@@ -8,7 +8,6 @@ import numpy as np
 from ordboost.boosting.grower import TreeSampler
 from ordboost.boosting.plan import FitPlan
 from ordboost.dask.cluster import Workers
-from ordboost.dask.levels import merge_levels, with_more_levels
 from ordboost.dask.partitions import joined
 from ordboost.dask.shard import Round, Shard, Start
 from ordboost.dask.targets import TargetReader
@@ -27,19 +26,14 @@ class ClusterBackend:
         sample = joined(workers.call(Shard.sample, reader, n_rows, seed))
         y, max_bins = reader.names[0] if len(reader.names) == 1 else reader.names, max_bins or default_max_bins(n_rows)
         dataset = read_dataset(sample, y, reader.roles, reader.weight, max_bins=max_bins, n_threads=n_threads)
-        table = with_more_levels(dataset.table, merge_levels(workers.call(Shard.unseen_levels, dataset.table.schema)))
-        self.dataset = replace(
-            dataset, table=table, n_all_rows=n_rows, has_eval_set=any(n_evaluated), is_distributed=True
-        )
+        table = dataset.table.with_levels(workers.call(Shard.unseen_levels, dataset.table.schema))
+        dataset = replace(dataset, table=table, n_all_rows=n_rows)
+        self.dataset = replace(dataset, has_eval_set=any(n_evaluated), is_distributed=True)
         self.workers, self.n_local_rows = workers, int(counts[:, 0].max())
         time_column, none = dataset.roles.time_column, dataset.targets[:0]
-        self.reader = replace(
-            reader,
-            roles=dataset.roles,
-            classes=dataset.classes,
-            no_rows=Targets(none.values, None if reader.weight is None else none.weights, none.offsets),
-            sampled_times=None if time_column is None else sample.iloc[:, [open_source(sample).positions[time_column]]],
-        )
+        no_rows = Targets(none.values, None if reader.weight is None else none.weights, none.offsets)
+        times = None if time_column is None else sample.iloc[:, [open_source(sample).positions[time_column]]]
+        self.reader = TargetReader(dataset.roles, reader.names, reader.weight, dataset.classes, no_rows, times)
         self.members: RemoteMembers | None = None
 
     def start(self, plan: FitPlan) -> "RemoteMembers":

@@ -31,9 +31,8 @@ class Host:
         # The actor is released when the fit ends, whether by success, an error, Ctrl-C or the client's death.
         key = worker.get_current_task()
         self.all_reduce = AllReduce(rank, size, lambda: key in worker.state.actors and worker.status not in _ENDING)
-        self.shard = Shard(
-            self.all_reduce, [Partitions(*table) for table in tables], n_threads or worker.state.nthreads
-        )
+        parts = [Partitions(*table) for table in tables]
+        self.shard = Shard(self.all_reduce, parts, n_threads or worker.state.nthreads)
         self._thread = ThreadPoolExecutor(1, "ordboost-shard")  # in a shared pool, shards could wait for each other
 
     async def join(self, actors: bytes) -> None:

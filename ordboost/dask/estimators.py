@@ -26,8 +26,6 @@ from ordboost.model.predictions import output_names
 from ordboost.model.record import ESTIMATOR_NAMES
 from ordboost.threads import thread_count
 
-_LOCAL_ONLY = {"warm_start": False, "intervals": False}  # with the one value that each may have
-
 
 @dataclass(frozen=True)
 class _Predicted:
@@ -45,11 +43,9 @@ class _OnCluster(OrdBoost):
 
     @contextmanager
     def _backend(self, X: Any, y: Any, sample_weight: Any, eval_set: Any, seed: int) -> Iterator[Backend]:
-        for name, usual in _LOCAL_ONLY.items():
-            if getattr(self, name, usual) not in (usual, None):
-                raise ValueError(
-                    f"{name}={getattr(self, name)!r} is not available on Dask. Use {ESTIMATOR_NAMES[self.task]}."
-                )
+        for name in ("warm_start", "intervals"):
+            if getattr(self, name, False):
+                raise ValueError(f"{name}=True is not available on Dask. Use {ESTIMATOR_NAMES[self.task]}.")
         if self.n_jobs is not None and self.n_jobs < -1:
             raise ValueError(f"On Dask, n_jobs counts each worker's threads, and cannot be {self.n_jobs}.")
         learning = tables.labelled(X, y, sample_weight)

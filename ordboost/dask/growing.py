@@ -65,9 +65,8 @@ def _evidence(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
             growth.leaves.covers,
         ]
     level = step[1]
-    if (
-        growth.trees.depths[tree] < level or level == growth.trees.splits.shape[1]
-    ):  # the tree has ended, and Dask cannot send an empty view
+    has_ended = growth.trees.depths[tree] < level or level == growth.trees.splits.shape[1]
+    if has_ended:  # Dask cannot send an empty view
         return [np.zeros(1)]
     size = growth.trees.entries[tree, -1] * len(growth.sample.lanes)
     first, *others = growth.search.sums[:, (1 << level) >> 1 : 1 << level, :size]

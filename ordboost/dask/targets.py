@@ -10,7 +10,7 @@ from ordboost.dask.allreduce import AllReduce
 from ordboost.dask.partitions import Partitions
 from ordboost.dask.statistics import renumbered
 from ordboost.dataset import Roles, Targets, read_rows
-from ordboost.dataset.rows import class_weights
+from ordboost.dataset.rows import weighted
 from ordboost.frames import read_groups, read_numbers, read_order
 from ordboost.frames.cells import Cells
 from ordboost.limits import MAX_OUTPUTS
@@ -44,7 +44,9 @@ class TargetReader:
 
     def read(self, workers: AllReduce, parts: list[Partitions]) -> Targets:
         """`parts` holds the learning rows, then those of any eval_set, whose times and groups play no part."""
-        targets = self._weighted(workers, Targets.join(list(map(self._read, parts))), parts[0].n_rows)
+        targets = Targets.join(
+            weighted(list(map(self._read, parts)), self.roles.class_weight, self.classes, workers.total)
+        )
         blocks = {"times": self._times(parts[0]), "groups": self._groups(workers, parts[0])}
         padded = {name: np.pad(own, (0, len(targets) - len(own))) for name, own in blocks.items() if own is not None}
         return replace(targets, **padded)
@@ -54,20 +56,6 @@ class TargetReader:
             return self.no_rows
         rows = read_rows(source, self.y(source), self.weight, replace(self.roles, time_column=None, group_column=None))
         return rows.with_classes(self.classes, "eval_set").targets
-
-    def _weighted(self, workers: AllReduce, targets: Targets, n_learning: int) -> Targets:
-        """Apply class weights, and give the weights a mean of 1 over all shards' learning rows."""
-        weights, learning = targets.weights, targets[:n_learning]
-        if self.roles.class_weight is not None and self.classes is not None:
-            totals = workers.total(np.bincount(learning.values[:, 0], learning.weights, len(self.classes)))
-            census = Targets(np.arange(len(totals))[:, None], totals)
-            by_class = class_weights(self.roles.class_weight, census, self.classes)
-            weights = by_class[targets.values[:, 0]] * (1 if weights is None else weights)
-        if weights is None:
-            return targets
-        weights = weights / workers.reduce(weights[:n_learning].max(initial=0), max)  # so that the sum cannot overflow
-        total, count = workers.total(np.array([weights[:n_learning].sum(), n_learning]))
-        return replace(targets, weights=np.maximum(weights * (count / total), 1e-20))
 
     def _times(self, learning: Partitions) -> np.ndarray | None:
         """How many of the sample's rows are earlier."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ordboost.dataset.arguments import Roles, input_names, split_eval_set
 from ordboost.dataset.columns import read_table
-from ordboost.dataset.rows import Rows, class_weights, learnable, read_rows, weighted
+from ordboost.dataset.rows import Rows, learnable, read_rows, weighted
 from ordboost.dataset.targets import Targets
 from ordboost.features.table import Table
 from ordboost.frames import Schema, check_not_empty, open_source
@@ -62,12 +62,8 @@ def read_dataset(
     source = open_source(X)
     names = input_names(source, y, sample_weight)
     roles = roles.resolved(names)
-    rows = read_rows(source, y, sample_weight, roles)
-    rows = (
-        learnable(rows, roles.task)
-        if classes is None
-        else rows.without_weightless().with_classes(classes, "The target")
-    )
+    rows = read_rows(source, y, sample_weight, roles).without_weightless()
+    rows = learnable(rows, roles.task) if classes is None else rows.with_classes(classes, "The target")
     if rows.targets.times is not None:
         check_blocks("time_column", roles.time_column, rows.targets.times)
     elif rows.targets.groups is not None:
@@ -75,10 +71,7 @@ def read_dataset(
     parts = [rows]
     if eval_set is not None:
         parts.append(_read_eval_set(*split_eval_set(eval_set, y, sample_weight, source), roles, rows))
-    by_class = None
-    if roles.class_weight is not None and rows.classes is not None:
-        by_class = class_weights(roles.class_weight, rows.targets, rows.classes)
-    targets = Targets.join(weighted([part.targets for part in parts], by_class))
+    targets = Targets.join(weighted([part.targets for part in parts], roles.class_weight, rows.classes))
     max_bins = max_bins or default_max_bins(len(rows))
     table = read_table([part.source for part in parts], names, roles, max_bins, n_threads, schema)
     return Dataset(table, targets, rows.target_names, rows.classes, roles, max_bins, len(rows), len(parts) > 1)

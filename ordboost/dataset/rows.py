@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ordboost.dataset.arguments import Columns, Roles, target_columns
-from ordboost.dataset.targets import Targets
+from ordboost.dataset.targets import Targets, Total
 from ordboost.frames import Source, read_groups, read_labels, read_numbers, read_order, read_weights
 from ordboost.limits import check_class_counts, check_not_continuous, check_targets
 
@@ -89,8 +89,7 @@ def _read_classes(columns: Columns) -> tuple[np.ndarray, np.ndarray]:
 
 
 def learnable(rows: Rows, task: str) -> Rows:
-    """The rows that have weight, and the classes that those have. Refuses rows that the task cannot learn from."""
-    rows = rows.without_weightless()
+    """Forget the classes that none of these rows has, and refuse rows that the task cannot learn from."""
     targets = rows.targets
     if task == "ranking":
         if targets.groups is None:
@@ -111,13 +110,12 @@ def learnable(rows: Rows, task: str) -> Rows:
     return rows if counts.all() else rows.with_classes(present, "The target")
 
 
-def class_weights(class_weight: Any, learning: Targets, classes: np.ndarray) -> np.ndarray:
-    """A weight for each class."""
+def _class_weights(class_weight: Any, learning: Targets, classes: np.ndarray, total: Total) -> np.ndarray:
     if learning.values.shape[1] > 1:
         raise ValueError("class_weight needs a single target. Weigh the rows with sample_weight.")
     labels = classes.tolist()
     if class_weight == "balanced":
-        totals = np.bincount(learning.values[:, 0], learning.weights, len(labels))
+        totals = total(np.bincount(learning.values[:, 0], learning.weights, len(labels)))
         return 1 / np.where(totals > 0, totals, np.inf)
     unknown = [label for label in class_weight if label not in labels]
     if unknown and any(label not in class_weight for label in labels):  # else a fold merely lacks a rare class
@@ -128,15 +126,19 @@ def class_weights(class_weight: Any, learning: Targets, classes: np.ndarray) -> 
     return weights
 
 
-def weighted(parts: Sequence[Targets], by_class: np.ndarray | None = None) -> list[Targets]:
-    """Apply the class weights, and give each part's weights a mean of 1."""
-    if by_class is None and all(part.weights is None for part in parts):
+def weighted(
+    parts: Sequence[Targets], class_weight: Any = None, classes: Any = None, total: Total = lambda sums: sums
+) -> list[Targets]:
+    """Apply the class weights of the first part, and give each part's weights a mean of 1 over all workers."""
+    if class_weight is None and all(part.weights is None for part in parts):
         return list(parts)
+    by_class = None if class_weight is None else _class_weights(class_weight, parts[0], classes, total)
 
     def scaled(part: Targets) -> np.ndarray:
         weights = np.ones(len(part)) if part.weights is None else part.weights
         weights = weights if by_class is None else by_class[part.values[:, 0]] * weights
-        weights = weights / weights.max()  # so that the sum cannot overflow
-        return np.maximum(weights / weights.mean(), 1e-20)
+        weights = weights / total(weights.max(initial=0, keepdims=True))  # so that the sum cannot overflow
+        summed, count = total(np.array([weights.sum(), len(weights)]))
+        return np.maximum(weights / (summed / count), 1e-20)
 
     return [replace(part, weights=scaled(part)) for part in parts]

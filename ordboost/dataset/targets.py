@@ -1,9 +1,11 @@
 """All that is known of a row besides its features."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+
+Total = Callable[[np.ndarray], np.ndarray]  # adds an array up over all workers, where there are any
 
 
 @dataclass(frozen=True)

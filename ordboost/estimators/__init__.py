@@ -1,8 +1,8 @@
 """The scikit-learn estimators."""
 
 from ordboost.estimators.classifier import OrdBoostClassifier
-from ordboost.estimators.loading import from_model, load
+from ordboost.estimators.loading import load
 from ordboost.estimators.ranker import OrdBoostRanker
 from ordboost.estimators.regressor import OrdBoostRegressor
 
-__all__ = ["OrdBoostClassifier", "OrdBoostRanker", "OrdBoostRegressor", "from_model", "load"]
+__all__ = ["OrdBoostClassifier", "OrdBoostRanker", "OrdBoostRegressor", "load"]

@@ -24,7 +24,7 @@ from ordboost.planning.budget import share_of
 from ordboost.planning.conformal import with_intervals
 from ordboost.planning.fitting import fit_model
 from ordboost.planning.request import FitRequest
-from ordboost.planning.warm import WarmBackend, fit_further, needs_more_trees
+from ordboost.planning.warm import WarmBackend, needs_more_trees
 from ordboost.threads import thread_count
 
 
@@ -90,9 +90,8 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             yield LocalBackend(read(max_bins=self.max_bins), n_threads)
         else:
             max_bins = self.max_bins or earlier.record.settings["max_bins"]
-            yield WarmBackend(
-                read(max_bins=max_bins, schema=earlier.schema, classes=earlier.classes), n_threads, earlier
-            )
+            read = partial(read, max_bins=max_bins, schema=earlier.schema, classes=earlier.classes)
+            yield WarmBackend(read(), n_threads, earlier)
 
     def _fit(self, backend: Backend, request: FitRequest, callbacks: Any, started: float) -> None:
         has_eval_set = backend.dataset.has_eval_set
@@ -102,17 +101,11 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             warnings.warn("eval_metric has no rows to measure: add eval_set or early_stopping_rounds.", stacklevel=3)
         # Setting the members up passes over the rows once more, but does less than reading them did.
         deadline = started + (self.time_limit or np.inf) - (time.monotonic() - started) / 2
-        every_tree = has_eval_set or self.early_stopping_rounds is not None
-        with closing(
-            Monitor(request.loss, backend.dataset.classes, self.eval_metric, callbacks, self.verbose)
-        ) as monitor:
-            control = monitor.control(thread_count(self.n_jobs), deadline, every_tree)
-            share = share_of(control, 1 if not request.intervals else 0.75 if request.stops_early else 0.4)
-            fit = (
-                fit_further(backend, request, share)
-                if isinstance(backend, WarmBackend)
-                else fit_model(backend, request, share)
-            )
+        monitor = Monitor(request.loss, backend.dataset.classes, self.eval_metric, callbacks, self.verbose)
+        control = monitor.control(thread_count(self.n_jobs), deadline, has_eval_set or bool(self.early_stopping_rounds))
+        with closing(monitor):
+            own = share_of(control, 1 if not request.intervals else 0.75 if request.stops_early else 0.4)
+            fit = backend.fit(request, own) if isinstance(backend, WarmBackend) else fit_model(backend, request, own)
             fit = with_intervals(fit, request, control) if request.intervals else fit
         self.model_ = recorded(fit, self, request, monitor, backend)
         _ = self.model_.evaluator  # laid out now, so that the first prediction is as quick as the rest

@@ -44,7 +44,7 @@ def rows_and_loss(estimator: Any, source: Source, y: Any, sample_weight: Any = N
     """All the rows with their targets, and the loss that a fit would use. Refuses what no fit could learn from."""
     check_parameters(params := estimator.get_params(deep=False), estimator.task)
     rows = read_rows(source, y, sample_weight, roles_of(estimator).resolved(input_names(source, y, sample_weight)))
-    learnable(rows, estimator.task)
+    learnable(rows.without_weightless(), estimator.task)
     return rows, choose_loss(estimator.task, params, replace(rows, targets=weighted([rows.targets])[0]))
 
 
@@ -74,5 +74,5 @@ def recorded(fit: Fit, estimator: Any, request: FitRequest, monitor: Monitor, ba
         row_marks=marks,
         traffic=backend.traffic(),
     )
-    outputs = list(request.loss.output_names(dataset.target_names))
+    outputs = list(map(str, record.settings["quantiles"])) if model.link == "sorted" else dataset.target_names
     return replace(model, classes=dataset.classes, offset_column=roles.offset_column, outputs=outputs, record=record)

@@ -59,6 +59,13 @@ class Table:
         parts = list(dict.fromkeys(parts))
         return replace(self, stored=dict(zip(parts, run_all(self.compact, parts, n_threads), strict=True)))
 
+    def with_levels(self, more: Sequence[Mapping[int, Any]]) -> "Table":
+        """Add these levels, by field. The fields that gain any are read again."""
+        known = {index: self.schema.fields[index].known_levels for levels in more for index in levels}
+        merged = {index: [levels[index] for levels in (known, *more) if index in levels] for index in known}
+        stored = {part: values for part, values in self.stored.items() if part not in known}
+        return replace(self, schema=self.schema.with_levels(merged), stored=stored)
+
     def radix(self, part: Part) -> int:
         return part.n_bins if isinstance(part, Binned) else self.schema.fields[part].n_levels + 2
 

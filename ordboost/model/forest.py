@@ -52,12 +52,12 @@ class Forest:
         """One forest, in the order of the trees' stages."""
         whole = cls.join(members)
         trees = np.argsort(whole.stages, kind="stable")
-        splits, leaves = (_ranges(firsts, trees) for firsts in (whole.first_splits, whole.first_leaves))
+        splits, leaves = (ranges(firsts, trees) for firsts in (whole.first_splits, whole.first_leaves))
         rows = {"splits": splits, "values": leaves, "slopes": leaves, "covers": leaves, "centres": leaves}
         return cls(*(getattr(whole, own.name).take(rows.get(own.name, trees), axis=0) for own in fields(cls)))
 
 
-def _ranges(firsts: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def ranges(firsts: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The chosen ranges among `firsts[i]:firsts[i + 1]`, end to end."""
     sizes = np.diff(firsts)[chosen]
     return np.arange(sizes.sum()) + np.repeat(firsts[chosen] - np.cumsum(sizes) + sizes, sizes)

@@ -23,14 +23,13 @@ def fit_model(backend: Backend, request: FitRequest, control: Control, pilot_may
     """Ctrl-C ends up in `Run.stopped_by`, unless it comes before there is any model to keep."""
     budget = Budget(request, control, backend.n_local_rows)
     try:
-        run = boost(plan_fit(backend.dataset, request, budget), backend, budget.control)
-        dataset = backend.dataset
+        run, dataset = boost(plan_fit(backend.dataset, request, budget), backend, budget.control), backend.dataset
         if pilot_may_stand_in and budget.pilot and budget.prefers_pilot(run):
-            run, dataset = budget.pilot.stand_in(run.stopped_by), budget.pilot.offers.dataset
+            run, dataset = budget.pilot.stand_in(run.stopped_by)
     except KeyboardInterrupt as interruption:
         if not (pilot_may_stand_in and budget.pilot and budget.pilot_run):
             raise
-        run, dataset = budget.pilot.stand_in(interruption), budget.pilot.offers.dataset
+        run, dataset = budget.pilot.stand_in(interruption)
     try:
         return Fit(assemble(run), run, dataset)
     except KeyboardInterrupt as interruption:  # too close to the end to lose the trees

@@ -1,15 +1,13 @@
 """Lay a plan out: how its members order the rows, which they hold out, and which they are scored on."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Any
 
-import numpy as np
-
-from ordboost.boosting.folds import Fold, local_folds
-from ordboost.boosting.objective import Objective
 from ordboost.boosting.plan import Blocks, FitPlan, MemberPlan, Settings, Stopping, Validation
 from ordboost.dataset import Dataset
 from ordboost.features.specs import FeatureSpec
+from ordboost.planning.offers import Offers
 
 
 @dataclass(frozen=True)
@@ -34,29 +32,12 @@ def validation_for(dataset: Dataset, n_rows: int, n_members: int) -> Validation:
 
 
 def laid_out(
-    dataset: Dataset,
-    objective: Objective,
-    features: Sequence[FeatureSpec],
-    ensemble: Ensemble,
-    validation: Validation,
-    seed: int,
-    rng: np.random.Generator,
+    offers: Offers, features: Sequence[FeatureSpec], ensemble: Ensemble, validation: Validation, seed: int, state: Any
 ) -> FitPlan:
     """Members hold out a fold each where the folds are random, and else the same rows."""
-    own_folds = validation.hold_out in ("rows", "groups")
+    dataset, own_folds = offers.dataset, validation.hold_out in ("rows", "groups")
     members = tuple(
         MemberPlan(tuple(features), ensemble.settings, blocks_of(dataset), index * own_folds, seed=seed + index)
         for index in range(ensemble.n_members)
     )
-    return FitPlan(dataset.table.schema, objective, members, validation, ensemble.stopping, rng.bit_generator.state)
-
-
-def seeded_after_folds(plan: FitPlan, dataset: Dataset, rng: np.random.Generator) -> FitPlan:
-    """Seed the members from where shuffling the rows leaves the generator."""
-    folds_of(plan, dataset, rng)
-    seed = int(rng.integers(1 << 30))
-    return replace(plan, members=tuple(replace(own, seed=seed + own.seed) for own in plan.members))
-
-
-def folds_of(plan: FitPlan, dataset: Dataset, rng: np.random.Generator) -> list[Fold]:
-    return local_folds(plan, dataset.targets, dataset.n_learning, rng)
+    return FitPlan(dataset.table.schema, offers.objective, members, validation, ensemble.stopping, state)

@@ -6,15 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from ordboost.boosting.assembly import split_counts
+from ordboost.boosting.folds import local_folds
 from ordboost.boosting.local import LocalMembers
 from ordboost.boosting.loop import Control, Run, grow
 from ordboost.boosting.objective import Objective
 from ordboost.boosting.plan import FitPlan
+from ordboost.dataset import Dataset
 from ordboost.features.encoding import Encoder, encoder_for
 from ordboost.features.specs import FeatureSpec
 from ordboost.planning import automatic
 from ordboost.planning.codes import likely_codes
-from ordboost.planning.layout import folds_of, laid_out, validation_for
+from ordboost.planning.layout import laid_out, validation_for
 from ordboost.planning.offers import Offers
 from ordboost.planning.request import FitRequest
 from ordboost.planning.screening import Residuals, Screen
@@ -32,7 +34,7 @@ class Pilot:
         self.offers, self.request, self.control, dataset = offers, request, control, offers.dataset
         self.averaged = offers.objective.statistic_targets(dataset.targets, dataset.n_learning)
         self.seed, self._rng = int(rng.integers(1 << 30)), rng
-        self.folds = folds_of(self._plan(offers, []), dataset, rng)
+        self.folds = local_folds(self._plan(offers, []), dataset.targets, dataset.n_learning, rng)
         self.features: list[FeatureSpec] = []
         self.run: Run | None = None  # the best so far
         self.out_of_time = False
@@ -42,7 +44,7 @@ class Pilot:
         dataset = offers.dataset
         ensemble = automatic.pilot_ensemble(self.request, dataset, sum(len(spec.splits) for spec in features))
         validation = validation_for(dataset, dataset.n_learning, ensemble.n_members)
-        return laid_out(dataset, offers.objective, features, ensemble, validation, self.seed, self._rng)
+        return laid_out(offers, features, ensemble, validation, self.seed, self._rng.bit_generator.state)
 
     def _encoder(self, spec: FeatureSpec) -> Encoder:
         if spec not in self._encoders:
@@ -75,11 +77,11 @@ class Pilot:
         self.features = before + [spec for spec in proposed if spec in kept and uses[spec] > least]
         return True
 
-    def stand_in(self, cause: BaseException | None) -> Run:
-        """The best run, ready to be a model."""
+    def stand_in(self, cause: BaseException | None) -> tuple[Run, Dataset]:
+        """The best run, ready to be a model, and the rows that it was grown on."""
         assert self.run is not None
         statistics = {spec: self._encoder(spec).statistics() for spec in self.run.plan.features}
-        return replace(self.run, statistics=statistics, stopped_by=cause, is_stand_in=True)
+        return replace(self.run, statistics=statistics, stopped_by=cause, is_stand_in=True), self.offers.dataset
 
 
 def choose_features(

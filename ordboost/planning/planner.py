@@ -1,14 +1,17 @@
 """From a dataset and a request to a plan."""
 
+from functools import partial
+
 import numpy as np
 
+from ordboost.boosting.folds import local_folds
 from ordboost.boosting.loop import Control
 from ordboost.boosting.objective import Objective
 from ordboost.boosting.plan import FitPlan, Validation
 from ordboost.dataset import Dataset
 from ordboost.planning import automatic
 from ordboost.planning.budget import Budget
-from ordboost.planning.layout import laid_out, seeded_after_folds, validation_for
+from ordboost.planning.layout import laid_out, validation_for
 from ordboost.planning.offers import Offers
 from ordboost.planning.pilot import choose_features
 from ordboost.planning.request import FitRequest
@@ -24,5 +27,6 @@ def plan_fit(dataset: Dataset, request: FitRequest, budget: Budget | None = None
         validation = Validation("eval_set" if dataset.has_eval_set else "nothing")
     else:
         validation = validation_for(dataset, dataset.n_all_rows, ensemble.n_members)
-    plan = laid_out(offers.dataset, offers.objective, features, ensemble, validation, 0, rng)
-    return seeded_after_folds(plan, dataset, rng)
+    plan = partial(laid_out, offers, features, ensemble, validation, state=rng.bit_generator.state)
+    local_folds(plan(seed=0), dataset.targets, dataset.n_learning, rng)  # the members' seeds follow the shuffling
+    return plan(seed=int(rng.integers(1 << 30)))

@@ -89,14 +89,12 @@ class WarmBackend(LocalBackend):
             member.start_from(scores)
         return members
 
-
-def fit_further(backend: WarmBackend, request: FitRequest, control: Control) -> Fit:
-    """`request.n_estimators` counts the earlier trees too."""
-    earlier = backend.earlier
-    kept = {name: earlier.record.settings[name] for name in _KEPT_SETTINGS if getattr(request, name) is None}
-    more = None if request.n_estimators is None else request.n_estimators - earlier.forest.n_stages
-    fit = fit_model(backend, replace(request, n_estimators=more, **kept), control, pilot_may_stand_in=False)
-    return replace(fit, model=_joined(earlier, fit.model, fit.run.plan.schema))
+    def fit(self, request: FitRequest, control: Control) -> Fit:
+        """`request.n_estimators` counts the earlier trees too."""
+        kept = {name: self.earlier.record.settings[name] for name in _KEPT_SETTINGS if getattr(request, name) is None}
+        more = None if request.n_estimators is None else request.n_estimators - self.earlier.forest.n_stages
+        fit = fit_model(self, replace(request, n_estimators=more, **kept), control, pilot_may_stand_in=False)
+        return replace(fit, model=_joined(self.earlier, fit.model, fit.run.plan.schema))
 
 
 def _meets(earlier: Model, dataset: Dataset) -> bool:

@@ -54,9 +54,6 @@ class Loss(ABC):
     def check(self, targets: Targets, names: Sequence[str]) -> None:  # noqa: B027 - most losses take any value
         """Refuse values that the loss cannot take."""
 
-    def output_names(self, target_names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(target_names)
-
     @abstractmethod
     def start(self, targets: Targets) -> np.ndarray:
         """The best constant score."""

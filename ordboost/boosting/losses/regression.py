@@ -89,9 +89,6 @@ class Quantile(_Robust):
     def settings(self) -> dict[str, Any]:
         return super().settings | {"quantiles": list(self.levels)}
 
-    def output_names(self, target_names: Sequence[str]) -> tuple[str, ...]:
-        return tuple(map(str, self.levels if len(self.levels) > 1 else target_names))
-
 
 class Huber(_Robust):
     name, metric, kernel = "huber", "huber", state.HUBER

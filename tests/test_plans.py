@@ -1,0 +1,124 @@
+"""A fit as plain values: what a plan can say, and that the defaults' plans are followed."""
+
+import pickle
+from dataclasses import FrozenInstanceError, replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from growing import frame_and_score
+
+from ordboost import OrdBoostClassifier, OrdBoostRegressor
+from ordboost.boosting.assembly import assemble
+from ordboost.boosting.folds import local_folds
+from ordboost.boosting.local import LocalBackend
+from ordboost.boosting.loop import boost
+from ordboost.boosting.losses.regression import SquaredError
+from ordboost.boosting.member import Member
+from ordboost.boosting.plan import Stopping, Validation
+from ordboost.dataset import Roles, read_dataset
+from ordboost.features.encoding import parts_of
+from ordboost.frames import open_source
+from ordboost.planning.planner import plan_fit
+from ordboost.planning.request import FitRequest
+
+FRAME, SCORE = frame_and_score(900)
+REQUEST = FitRequest(SquaredError(), effort="fast", n_members=2)
+
+
+def planned(frame=FRAME, y=SCORE, **roles):
+    dataset = read_dataset(frame, y, Roles(**roles))
+    return plan_fit(dataset, REQUEST), dataset
+
+
+def test_a_plan_is_immutable_and_no_larger_for_more_rows():
+    X = np.random.default_rng(0).normal(size=(120_000, 3))
+    small, large = (planned(X[:n_rows], X[:n_rows, 0] + X[::-1][:n_rows, 1])[0] for n_rows in (12_000, 120_000))
+    assert len(pickle.dumps(large)) < min(2 * len(pickle.dumps(small)), 50_000)
+    with pytest.raises(FrozenInstanceError):
+        large.members[0].weight = 2
+
+
+def test_a_table_without_its_stored_columns_gives_the_same_ones():
+    plan, dataset = planned()
+    parts = [part for spec in plan.features for part in parts_of(spec)]
+    for part in parts:
+        np.testing.assert_equal(dataset.table.storing([]).digits(part), dataset.table.digits(part))
+    assert len(parts) > 8
+
+
+def test_members_may_differ_and_are_scored_by_their_weighted_mean_on_common_rows():
+    plan, dataset = planned(FRAME[["x0", "x1", "x2"]])
+    first, second = plan.members
+    first = replace(first, features=first.features[:1], weight=3.0)
+    second = replace(second, features=second.features[1:], settings=replace(second.settings, max_depth=2), fold=0)
+    plan = replace(plan, stopping=Stopping(8))
+    runs = [boost(replace(plan, members=own), LocalBackend(dataset)) for own in [(first, second), (first,), (second,)]]
+    np.testing.assert_array_equal(runs[0].scored_rows, runs[2].scored_rows)
+    both, alone = assemble(runs[0]), assemble(runs[1])
+    assert [member.weight for member in both.members] == [0.75, 0.25]
+    assert both.forest.depths[:4].tolist() == [5, 2, 5, 2]
+
+    def effect_of_x0(model):
+        return np.diff(model.raw_scores(open_source(pd.DataFrame({"x0": [-1, 1], "x1": 0, "x2": 0})))[:, 0])
+
+    assert effect_of_x0(both) == pytest.approx(0.75 * effect_of_x0(alone), rel=1e-5)
+    assert effect_of_x0(alone) > 0.5
+    np.testing.assert_allclose(runs[0].last_scores, 0.75 * runs[1].last_scores + 0.25 * runs[2].last_scores, atol=0.2)
+
+
+@pytest.mark.parametrize("order_by", ["rows", "groups", "time"])
+@pytest.mark.parametrize("hold_out", ["rows", "groups", "time"])
+def test_order_and_hold_out_are_separate_choices(order_by, hold_out):
+    day, customer = np.random.default_rng(0).integers([[40], [150]], size=(2, len(FRAME)))
+    plan, dataset = planned(FRAME.assign(day=day, customer=customer), time_column="day", group_column="customer")
+    plan = replace(plan, members=(replace(plan.members[0], order_by=order_by),), validation=Validation(hold_out))
+    [fold] = local_folds(plan, dataset.targets, len(FRAME))
+    training, held_out = fold.order.rows[: fold.order.n_training], fold.scored_rows
+    assert len(held_out) == pytest.approx(len(FRAME) / 5, abs=25)
+    assert (day[held_out].min() > day[training].max()) == (hold_out == "time")
+    assert set(customer[held_out]).isdisjoint(customer[training]) == (hold_out == "groups")
+    assert (np.diff(day[training]) >= 0).all() == (order_by == "time")
+    assert (np.count_nonzero(np.diff(customer[training])) < 150) == (order_by == "groups")
+    [new] = local_folds(
+        replace(plan, validation=Validation(hold_out, scored="new groups")), dataset.targets, len(FRAME)
+    )
+    unmet = held_out[~np.isin(customer[held_out], customer[training])]
+    np.testing.assert_array_equal(new.scored_rows, unmet if len(unmet) else held_out)
+
+
+@pytest.mark.parametrize("params", [{}, {"effort": "fast"}, {"effort": "best"}, {"boosting": "plain"}], ids=str)
+def test_by_default_no_fit_or_pilot_scores_splits_on_rows_that_its_leaves_have_seen(monkeypatch, params):
+    overlaps, start_round = set(), Member.start_round
+
+    def watched(member, trees):
+        bodies, tails = member.growth.sample.roles[:, 0::4], member.growth.sample.roles[:, 2::4]
+        overlaps.add(bool((bodies * tails).any()))
+        start_round(member, trees)
+
+    monkeypatch.setattr(Member, "start_round", watched)
+    OrdBoostClassifier(**params).fit(FRAME[:300], SCORE[:300] > 0)
+    assert overlaps == {"boosting" in params}
+
+
+def test_the_pilot_sets_the_length_depth_and_penalty():
+    X = np.random.default_rng(0).uniform(-3, 3, size=(12_000, 4))
+    smooth, noise = (
+        np.sin(2 * X[:, :2]).prod(axis=1) + np.sin(X[:, 1:]).prod(axis=1),
+        np.random.default_rng(1).normal(size=len(X)),
+    )
+    clean, noisy = (
+        plan_fit(read_dataset(X, y, Roles()), FitRequest(SquaredError())) for y in (smooth, X[:, 0] + 5 * noise)
+    )
+    long, short = clean.members[0].settings, noisy.members[0].settings
+    assert (long.max_depth, short.max_depth) == (8, 6)
+    assert long.reg_lambda < 2 < short.reg_lambda
+    assert long.learning_rate * clean.stopping.max_trees > 3 * short.learning_rate * noisy.stopping.max_trees
+
+
+def test_more_effort_buys_more_trees_and_a_lower_loss():
+    frame, score = frame_and_score(5000)
+    score = score + frame.x2 * frame.x3 + np.sin(3 * frame.x4)
+    fast, best = (OrdBoostRegressor(effort=effort).fit(frame[:2000], score[:2000]) for effort in ("fast", "best"))
+    assert len(best.model_.forest) > 5 * len(fast.model_.forest)
+    assert best.score(frame[2000:], score[2000:]) > fast.score(frame[2000:], score[2000:]) > 0.85
