@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import difflib
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -14,11 +13,9 @@ from ordboost.frames.buffers import TEXT, contains, first, from_numpy, matches, 
 from ordboost.frames.cells import Cells, sample_of, sorted_levels
 from ordboost.frames.fields import Column, Field, Values, cells_of, code_names, encode, encode_cells, encode_numbers
 from ordboost.frames.numbers import IN_DOUBT, Numbers, decimal_evidence, spell_numbers
-from ordboost.frames.raw import SparseNumbers
+from ordboost.frames.raw import Raw, SparseNumbers
+from ordboost.frames.suggestions import suggest
 from ordboost.frames.words import learn_vocabulary
-
-if TYPE_CHECKING:
-    from ordboost.frames.sources import Source
 
 Detected: TypeAlias = tuple[Column, list[Field], list[Values]]
 
@@ -33,6 +30,10 @@ UNIQUE_SHARE = 0.98  # distinct values a row, from which levels are of no use
 DATE_SHARE = 0.8  # of the distinct values; the rest are kept as labels
 _ZERO_PADDED = r"[+-]?0\d+(?:\.\d+)?"
 _NUMBER_SHAPE = r"[^a-z\d]*\d[^a-z]*(?:e[+-]?\d+)?|[+-]?inf(?:inity)?|true|false"
+
+
+class HasColumns(Protocol):
+    def column(self, name: str) -> Raw: ...
 
 
 def check_column_types(column_types: Mapping[Any, str] | None, names: Iterable[str]) -> dict[str, str]:
@@ -52,13 +53,7 @@ def check_column_types(column_types: Mapping[Any, str] | None, names: Iterable[s
     return declared
 
 
-def suggest(name: str, names: Iterable[str]) -> str:
-    folded = {known.casefold(): known for known in names}
-    close = difflib.get_close_matches(name.casefold(), list(folded), 1)
-    return f" Did you mean {folded[close[0]]!r}?" if close else ""
-
-
-def detect_column(name: str, source: Source, index: int, declared_kind: str | None = None) -> Detected:
+def detect_column(name: str, source: HasColumns, index: int, declared_kind: str | None = None) -> Detected:
     """Return how to read a column, its fields and their values. `index` is its place in the schema."""
     kind, _, style = (declared_kind or "").partition(":")
     if kind == "ignore":

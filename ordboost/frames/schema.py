@@ -12,11 +12,11 @@ import pyarrow as pa
 
 from ordboost.frames.buffers import TEXT
 from ordboost.frames.cells import sorted_levels
-from ordboost.frames.detection import suggest
 from ordboost.frames.fields import NUMBER_KINDS, Column, Field, Values, encode
 from ordboost.frames.lazy import lazy
 from ordboost.frames.records import Scalar, cell_reader
 from ordboost.frames.state import pack_schema, unpack_schema
+from ordboost.frames.suggestions import suggest
 
 if TYPE_CHECKING:
     import pandas as pd
