@@ -187,7 +187,6 @@ def test_a_model_without_splits(serve):
     [
         ("", [1.0, 2.0, 3.0], "a name of its own"),
         ("hash", np.array([2**63 + 5, 2**63 + 9, 2**63 + 11], np.uint64), "int64"),
-        ("price", ["1,5", "2,25", "3,75", "free"], "decimal commas"),
     ],
 )
 def test_what_cannot_be_exported_is_refused_by_name(tmp_path, name, cells, reason):

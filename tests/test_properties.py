@@ -1,5 +1,6 @@
 """Seeded searches over tables of mixed types, and over parameters. ORDBOOST_EXAMPLES=2000 searches for longer."""
 
+import datetime as dt
 import os
 import pickle
 import runpy
@@ -15,7 +16,7 @@ from hypothesis import strategies as st
 from synthetic import drawn_model, mixed_frame
 
 from ordboost import OrdBoostClassifier, OrdBoostRegressor
-from ordboost.frames import open_source
+from ordboost.frames import detect_column, open_source
 from ordboost.model.onnx import export_onnx
 
 feed = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "onnx_serving.py"))["feed"]
@@ -130,6 +131,59 @@ def test_onnx_agrees_on_any_table_or_refuses_by_name(frame):
         reject()
     wrong = ~np.isclose(found, expected, atol=1e-5)[:, 0]
     assert not wrong.any(), (model.schema.columns, frame[wrong].head().to_dict("list"))
+
+
+# Cells that change how a column is read, and the cells among which they may be rare.
+RARE_CELLS = ["007", "3.10", "1,234", "n/a", "true", "12 kg", "03/2021", "2021-03-04T10", "89000000000000000001", None]
+USUAL_CELLS = [
+    lambda n: f"{n / 10:.1f}",
+    lambda n: str(n % 3) if n % 5 < 3 else "".join(chr(97 + int(digit)) for digit in str(n)),
+    lambda n: f"{n} kg",
+    lambda n: str(np.datetime64("2020-01-01T00:00") + 700 * n),
+    lambda n: dt.datetime(2020, 1, 1, tzinfo=dt.timezone(dt.timedelta(hours=n % 2))) + dt.timedelta(n),
+    lambda n: True if n % 2 else n / 4,
+]
+
+
+def reading(cells):
+    try:
+        column, fields, values = detect_column("c", open_source(pd.DataFrame({"c": cells})), 0)
+    except ValueError as error:
+        assert "Column 'c'" in str(error)
+        return None, []
+    return (column, fields), values
+
+
+def assert_read_alike_in_any_order(cells, rng):
+    schema, values = reading(cells)
+    by_text = np.argsort(cells.astype(str).fillna("").to_numpy(str), kind="stable")
+    for order in (rng.permutation(len(cells)), by_text, by_text[::-1]):
+        other_schema, other_values = reading(cells.iloc[order])
+        assert other_schema == schema
+        np.testing.assert_equal(other_values, [own.take(order) for own in values])
+
+
+@search
+@given(frames())
+def test_row_order_does_not_change_how_any_table_is_read(frame):
+    for _, cells in frame.items():
+        assert_read_alike_in_any_order(cells, np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("usual", range(len(USUAL_CELLS)))
+@pytest.mark.parametrize("n_distinct", [40, 9000])
+def test_row_order_does_not_change_how_a_long_column_is_read(usual, n_distinct):
+    rng = np.random.default_rng(usual)
+    cells = [USUAL_CELLS[usual](row % n_distinct) for row in range(9000)]
+    for rare in RARE_CELLS:
+        assert_read_alike_in_any_order(pd.Series([rare] * rng.choice([1, 200]) + cells, dtype=object), rng)
+
+
+def test_kinds_of_value_that_take_turns_are_all_seen():
+    words = ["".join(chr(97 + int(digit)) for digit in str(row)) for row in range(3000)]
+    cells = pd.Series([cell for row, word in enumerate(words) for cell in (word, f"{row}.5")])
+    assert reading(cells)[0][0].kind == "mixed"
+    assert_read_alike_in_any_order(cells, np.random.default_rng(0))
 
 
 def quiet_run():

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, NoReturn
+from copy import copy
+from functools import cache
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -22,15 +24,37 @@ from ordboost.frames.numbers import (
     spell_numbers,
     tidy,
     to_plain,
+    without_unit,
 )
 from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow
 from ordboost.frames.times import Times
 
 SAMPLE_ROWS = 2048
+GLIMPSE = 32  # random values: what most values have, one of these has but for a chance in billions
 
 
-def sample_of(values: np.ndarray) -> np.ndarray:
-    return values[:: len(values) // SAMPLE_ROWS + 1]
+def sample_places(n_values: int) -> np.ndarray:
+    """Return positions in random order: all of a few, or a draw from many. It is the same draw each time."""
+    if n_values <= SAMPLE_ROWS:
+        return _draw()[:n_values].argsort()
+    return (_draw() * n_values).astype(np.int64)
+
+
+@cache
+def _draw() -> np.ndarray:
+    return np.random.default_rng(0).random(SAMPLE_ROWS)
+
+
+class Notation(NamedTuple):
+    """How a column's text is written. `fields.Column` says what each entry means."""
+
+    decimal: str = ""
+    unit: str = ""
+    verbatim: bool = True
+    extended_dates: bool = True
+
+
+UNSETTLED = Notation()
 
 
 class Cells:
@@ -39,13 +63,20 @@ class Cells:
     Text is held as `strings`, which are mostly distinct and null where blank, and an `index` into them for each row.
     """
 
-    def __init__(self, name: str, raw: Raw) -> None:
-        self.name = name
+    def __init__(self, name: str, raw: Raw, notation: Notation = UNSETTLED) -> None:
+        self.name, self.notation = name, notation
         self.file_decimal = raw.decimal if isinstance(raw, Untyped) else ""
         raw = raw.dense() if isinstance(raw, SparseNumbers) else raw
         self.raw: Any = raw.strings if isinstance(raw, Untyped) else raw  # a NumPy or an Arrow array
-        self._numbers: dict[str, Numbers] = {}
         self._times: dict[str, Times] = {}
+
+    def noted(self, **settled: Any) -> Cells:
+        """Return the same cells with another decimal mark or unit."""
+        other = copy(self)
+        other.notation = self.notation._replace(**settled)
+        for reading in ("numerals", "parsed_numbers"):
+            other.__dict__.pop(reading, None)
+        return other
 
     def __len__(self) -> int:
         return len(self.raw)
@@ -53,6 +84,19 @@ class Cells:
     @lazy
     def type(self) -> pa.DataType:
         return pa.from_numpy_dtype(self.raw.dtype) if isinstance(self.raw, np.ndarray) else self.raw.type
+
+    @property
+    def holds_numbers(self) -> bool:
+        """Whether the type is one of numbers, so that no notation applies."""
+        kind = self.type.value_type if pa.types.is_dictionary(self.type) else self.type
+        return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
+
+    @property
+    def decimal(self) -> str:
+        """The decimal mark of `strings`. What a file proves comes before what training settled."""
+        if self.file_decimal in (",", "."):
+            return self.file_decimal
+        return self.notation.decimal if self.notation.decimal and not self.holds_numbers else ""
 
     @lazy
     def stored_numbers(self) -> Numbers | None:
@@ -78,9 +122,7 @@ class Cells:
         elif pa.types.is_floating(values.type):
             strings = spell_numbers(values)
         else:
-            strings = tidy(values)
-        if self.file_decimal == ",":  # so that levels, too, are those of the same table saved with points
-            strings = to_plain(strings, ",")
+            strings = level_names(tidy(values)) if self.holds_numbers else tidy(values)
         index = encoded.indices
         if index.type != pa.int32():
             index = index.cast(pa.int32())
@@ -101,7 +143,11 @@ class Cells:
 
     @lazy
     def names(self) -> pa.Array:
-        return blank_out(level_names(self.strings), self.counts == 0)
+        """The name under which each of `strings` is a level; null for those that no row uses."""
+        names = self.strings
+        if not self.notation.verbatim:
+            names = level_names(to_plain(names, ",") if self.file_decimal == "," else names)
+        return blank_out(names, self.counts == 0)
 
     @lazy
     def stated(self) -> np.ndarray:
@@ -111,30 +157,33 @@ class Cells:
     def spread(self, per_string: np.ndarray) -> np.ndarray:
         return per_string.take(self.index, mode="wrap")  # wrap skips the bounds check
 
-    def parsed_numbers(self, decimal: str = "") -> Numbers:
-        """Return a number for each of `strings`."""
-        decimal = {",": "", ".": "."}.get(self.file_decimal, decimal)  # what the file proves comes first
-        if decimal not in self._numbers:
-            self._numbers[decimal] = parse_numbers(self.strings, decimal)
-        return self._numbers[decimal]
+    @lazy
+    def numerals(self) -> pa.Array:
+        """`strings` without their unit."""
+        return without_unit(self.strings, self.notation.unit)
 
-    def numbers(self, decimal: str = "", lenient: bool = False) -> Numbers:
+    @lazy
+    def parsed_numbers(self) -> Numbers:
+        """A number for each of `strings`."""
+        return parse_numbers(self.numerals, self.decimal)
+
+    def numbers(self, lenient: bool = False) -> Numbers:
         """Return a number for each row. Words are missing if `lenient`, and an error if not."""
-        direct = self.stored_numbers or (None if decimal or lenient else self.plain_numbers)
+        direct = self.stored_numbers or (None if lenient else self.plain_numbers)
         if direct is not None:
             return direct
-        if self.file_decimal == IN_DOUBT and not decimal:
+        if self.file_decimal == IN_DOUBT and not self.decimal:
             self.refuse_doubtful_numbers()
-        parsed = self.parsed_numbers(decimal)
+        parsed = self.parsed_numbers
         words = parsed.absent() & (self.counts > 0)
         if not lenient and words.any() and (words := words & self.stated).any():
-            self.refuse(words, "must hold numbers")
+            self.refuse(words, "must hold numbers" + (f" in {self.notation.unit}" if self.notation.unit else ""))
         return Numbers(self.spread(parsed.values), None if parsed.missing is None else self.spread(parsed.missing))
 
     @lazy
     def plain_numbers(self) -> Numbers | None:
         """The values, if they are all text that Arrow reads as floats: no dictionary is needed then."""
-        if self.file_decimal in (",", IN_DOUBT) or not self._may_skip_dictionary:
+        if self.decimal == "," or self.file_decimal == IN_DOUBT or not self._may_skip_dictionary:
             return None
         try:
             self.raw[:100].cast(pa.float64())  # a cast that fails still goes through every value, slowly
@@ -144,7 +193,7 @@ class Cells:
         return None if (np.abs(values) >= EXACT_FLOATS).any() else Numbers(values)
 
     def refuse_doubtful_numbers(self) -> None:
-        doubtful = matches(self.strings, EITHER_MARK) & self.stated
+        doubtful = matches(self.numerals, EITHER_MARK) & self.stated
         if doubtful.any():
             raise ValueError(
                 f"Column {self.name!r} holds {first(self.strings, doubtful)}, where the separator could mark decimals "
@@ -168,9 +217,11 @@ class Cells:
     def parsed_times(self, style: str) -> Times:
         """Return a time for each of `strings`. The style is "duration", or the order of day and month."""
         if style not in self._times:
-            is_length = style == "duration"
-            strings = self.strings if is_length or self.is_text else self.names
-            self._times[style] = times.parse_durations(strings) if is_length else times.parse_dates(strings, style)
+            if style == "duration":
+                self._times[style] = times.parse_durations(self.strings)
+            else:
+                strings = self.strings if self.is_text else level_names(self.strings)
+                self._times[style] = times.parse_dates(strings, style, self.notation.extended_dates)
         return self._times[style]
 
     def moments(self, style: str = "", lenient: bool = False) -> Times:
@@ -202,6 +253,10 @@ class Cells:
     def refuse(self, offending: np.ndarray, demand: str) -> NoReturn:
         """Raise a ValueError that shows the first of the flagged `strings`."""
         raise ValueError(f"Column {self.name!r} {demand}, but it has the value {first(self.strings, offending)}.")
+
+    def example(self, among: np.ndarray) -> str:
+        """Quote one of the flagged `strings`, the same one in whatever order the rows come."""
+        return first(self.strings, to_numpy(pc.equal(self.strings, pc.min(select(self.strings, among))), False))
 
     def distinct_names(self, among: np.ndarray | None = None) -> pa.Array:
         """Return the level names in use, in their canonical order."""

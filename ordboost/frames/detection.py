@@ -7,15 +7,27 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ordboost.frames import times
-from ordboost.frames.buffers import TEXT, contains, first, from_numpy, matches, select
-from ordboost.frames.cells import Cells, sample_of, sorted_levels
+from ordboost.frames.buffers import TEXT, contains, from_numpy, matches, select, to_numpy
+from ordboost.frames.cells import GLIMPSE, Cells, sample_places, sorted_levels
 from ordboost.frames.fields import Column, Field, Values, cells_of, code_names, encode, encode_cells, encode_numbers
-from ordboost.frames.numbers import IN_DOUBT, Numbers, decimal_evidence, spell_numbers
+from ordboost.frames.notation import (
+    NUMBER_AND_WORD,
+    NUMBER_SHAPE,
+    ZERO_PADDED,
+    date_order,
+    long_codes,
+    time_zone,
+    twin_fractions,
+    with_number_notation,
+)
+from ordboost.frames.numbers import Numbers, spell_numbers
 from ordboost.frames.raw import Raw, SparseNumbers
 from ordboost.frames.suggestions import suggest
 from ordboost.frames.words import learn_vocabulary
+from ordboost.frames.zones import offsets_of
 
 Detected: TypeAlias = tuple[Column, list[Field], list[Values]]
 
@@ -28,8 +40,7 @@ EXACT_FLOAT32 = 2**24
 MIN_LEVELS_FOR_WORDS = 20  # with fewer levels, each has rows enough to speak for itself
 UNIQUE_SHARE = 0.98  # distinct values a row, from which levels are of no use
 DATE_SHARE = 0.8  # of the distinct values; the rest are kept as labels
-_ZERO_PADDED = r"[+-]?0\d+(?:\.\d+)?"
-_NUMBER_SHAPE = r"[^a-z\d]*\d[^a-z]*(?:e[+-]?\d+)?|[+-]?inf(?:inity)?|true|false"
+_SEASON = "|".join(f"20{year:02}[-/]{year + 1:02}" for year in range(99))  # 2011/12 is December only among months
 
 
 class HasColumns(Protocol):
@@ -61,7 +72,7 @@ def detect_column(name: str, source: HasColumns, index: int, declared_kind: str 
     raw = source.column(name)
     if isinstance(raw, SparseNumbers) and kind in ("", "numeric"):
         return _sparse(name, index, raw)
-    detector = _Detector(cells_of(name, raw, style), index, bool(kind))
+    detector = _Detector(cells_of(name, raw, style), index, declared_kind or "")
     return detector.declared(kind, _STYLES.get(style, "")) if kind else detector.detect()
 
 
@@ -72,39 +83,18 @@ def _sparse(name: str, index: int, raw: SparseNumbers) -> Detected:
     return column, fields, encode(column, fields, raw)
 
 
-def decimal_mark(cells: Cells) -> str:
-    """Return the decimal mark of numbers in text, or "" if they are plain, refusing to guess."""
-    if cells.file_decimal == "," or not (cells.file_decimal == IN_DOUBT or contains(cells.strings, b",")):
-        return ""
-    if cells.file_decimal == ".":
-        return "."
-    strings = select(cells.strings, cells.stated)
-    evidence = decimal_evidence(strings)
-    if any(evidence.values()):
-        return "," if evidence[","] > evidence["."] else "."
-    if matches(strings, _NUMBER_SHAPE).sum() >= len(strings) / 2:
-        cells.refuse_doubtful_numbers()
-    return ""
-
-
-def date_order(cells: Cells) -> str:
-    """Return the order of day and month that the values prove, or "" if they prove none."""
-    if times.is_instant(cells.type) or not (matches(cells.strings, r"\d\d?[-/.]\d.*") & cells.stated).any():
-        return ""
-    by_day, by_month = (~cells.parsed_times(o).missing & cells.stated for o in (times.DAY_FIRST, times.MONTH_FIRST))
-    only_day, only_month = (by_day & ~by_month).sum(), (by_month & ~by_day).sum()
-    return times.DAY_FIRST if only_day > only_month else times.MONTH_FIRST if only_month else ""
-
-
 class _Detector:
     """The decisions for one column. Each method returns the finished result."""
 
-    def __init__(self, cells: Cells, index: int, is_declared: bool) -> None:
-        self.cells, self.index, self.is_declared = cells, index, is_declared
+    def __init__(self, cells: Cells, index: int, declaration: str) -> None:
+        self.cells, self.index = cells, index
+        self.is_declared, self.has_style = bool(declaration), ":" in declaration
 
     def column(self, kind: str, reason: str, **replay: Any) -> Column:
         reason = f"declared; {reason}" if self.is_declared else reason
-        return Column(self.cells.name, kind, reason, declared=self.is_declared, **replay)
+        decimal, unit, *_ = self.cells.notation
+        replay = {"style": decimal, "unit": unit} | replay
+        return Column(self.cells.name, kind, reason, declared=self.is_declared, firm_style=self.has_style, **replay)
 
     def constant(self, empty: bool = False) -> Detected:
         return self.column("constant", "every value is missing" if empty else "every value is the same"), [], []
@@ -117,8 +107,8 @@ class _Detector:
             return self.dates(style or date_order(cells))
         if kind == "duration":
             return self.durations()
-        style = style or ("" if cells.stored_numbers else decimal_mark(cells))
-        return self.numbers(cells.numbers(style), "numbers", kind, style)
+        self.cells = cells = with_number_notation(cells, style, is_declared=True)
+        return self.numbers(cells.numbers(), "numbers", kind)
 
     def detect(self) -> Detected:
         cells = self.cells
@@ -131,57 +121,82 @@ class _Detector:
         if times.is_length(cells.type):
             return self.durations()
         if self.looks_like_measurements() and cells.plain_numbers is not None:
+            self.cells = cells.noted(decimal=cells.decimal)
             return self.numbers(cells.plain_numbers, "numbers stored as text")
         return self.text()
 
     def looks_like_measurements(self) -> bool:
-        """Tell whether the text has decimal points and no padding zeros, so that it needs no dictionary."""
+        """Tell whether the text has decimal points and no zeros that could make it codes. That saves a dictionary."""
         cells = self.cells
         if not cells.is_text or len(cells) < 5000:
             return False
-        head = cells.raw[:100]
-        return bool(matches(head, r"-?\d+\.\d+").any()) and not matches(cells.raw, _ZERO_PADDED).any()
+        if not matches(select(cells.raw, sample_places(len(cells))[:GLIMPSE]), r"-?\d+\.\d+").any():
+            return False
+        point = to_numpy(pc.find_substring(cells.raw, "."), -1)
+        decimals = np.where(point < 0, 0, to_numpy(pc.binary_length(cells.raw), 0) - point - 1)
+        most_with_zero = decimals[to_numpy(pc.ends_with(cells.raw, "0"), False)].max(initial=0)
+        return most_with_zero <= decimals[decimals > 0].min() and not matches(cells.raw, ZERO_PADDED).any()
 
     def text(self) -> Detected:
+        """Samples only rule out the readings that would need most of the values, or most of the rows."""
         cells = self.cells
         stated = np.flatnonzero(cells.stated)
-        sample = select(cells.strings, sample_of(stated))
-        # Few columns have digits in them at all, and for those a sample rules most readings out.
-        if not len(stated) or not matches(sample, r".*\d.*|true|false").any():
+        if not len(stated):
             return self.categories()
-        if _mostly(sample, times.DATE_LIKE) and (found := self.dates_in_text()):
+        sample = select(cells.strings, stated[sample_places(len(stated))])
+        either = sample
+        if len(stated) > len(sample):  # a few numbers may fill most of the rows
+            ends = np.cumsum(cells.counts[stated])
+            by_rows = stated[ends.searchsorted(sample_places(ends[-1])[:GLIMPSE], "right")]
+            either = pa.concat_arrays([sample, select(cells.strings, by_rows)])
+        if not matches(either, r".*\d.*|true|false").any():
+            return self.categories()
+        if _often(sample, times.DATE_LIKE) and (found := self.dates_in_text()):
             return found
-        if _mostly(sample, times.DURATION_LIKE) and not cells.parsed_times("duration").missing[stated].any():
+        if _often(sample, times.DURATION_LIKE) and not cells.parsed_times("duration").missing[stated].any():
             return self.durations()
-        if pa.types.is_dictionary(cells.type) or not matches(sample, _NUMBER_SHAPE).any():
+        if pa.types.is_dictionary(cells.type):
             return self.categories()
-        return self.numbers_in_text()
+        if matches(either, NUMBER_SHAPE).any() or _often(sample, NUMBER_AND_WORD):
+            return self.numbers_in_text()
+        return self.categories()
 
     # Numbers
 
     def numbers_in_text(self) -> Detected:
-        cells, decimal = self.cells, decimal_mark(self.cells)
-        is_number = ~cells.parsed_numbers(decimal).absent() & cells.stated
+        self.cells = cells = with_number_notation(self.cells)
+        is_number = ~cells.parsed_numbers.absent() & cells.stated
         is_word = cells.stated & ~is_number
-        padded = matches(cells.strings, _ZERO_PADDED) & cells.stated
+        padded = matches(cells.numerals, ZERO_PADDED) & cells.stated
         if padded.any():
-            codes = f"codes with leading zeros, such as {first(cells.strings, padded)}"
+            codes = f"codes with leading zeros, such as {cells.example(padded)}"
             return self.categories(codes if is_number.sum() >= is_word.sum() else "")
-        truths = matches(cells.strings, "true|false")
-        if not is_word.any():
-            if truths[is_number].all():
-                return self.numbers(cells.numbers(decimal), "true or false", "boolean")
-            reason = "numbers" if pa.types.is_decimal(cells.type) else "numbers stored as text"
-            return self.numbers(cells.numbers(decimal), reason, style=decimal)
+        truths, rows = matches(cells.strings, "true|false"), cells.counts
         n_numbers = (is_number & ~truths).sum()
-        rows = cells.counts
-        if n_numbers >= 2 and (n_numbers >= is_word.sum() or rows[is_number].sum() >= rows[is_word].sum()):
-            return self.mixed(decimal, is_word)
-        return self.categories()
+        is_mixed = n_numbers >= 2 and (n_numbers >= is_word.sum() or rows[is_number].sum() >= rows[is_word].sum())
+        if is_word.any() and not is_mixed:
+            return self.categories()
+        if (is_long := long_codes(cells)).any():
+            return self.categories(f"codes too long for numbers, such as {cells.example(is_long)}")
+        if is_word.any():
+            return self.mixed(is_word)
+        if not n_numbers:
+            return self.numbers(cells.numbers(), "true or false", "boolean")
+        reason = "numbers" if cells.holds_numbers else "numbers stored as text"
+        if 2 * len(pc.unique(cells.names).drop_null()) <= rows.sum() and (twins := twin_fractions(cells)).any():
+            column = self.column("numeric", f"{reason}; some, such as {cells.example(twins)}, may be codes")
+            fields = [
+                Field(self.index, "value"),
+                Field.of_levels(self.index, "spelling", cells.distinct_names(is_number)),
+            ]
+            return column, fields, encode_cells(column, fields, cells)
+        return self.numbers(cells.numbers(), reason)
 
-    def numbers(self, numbers: Numbers, reason: str, kind: str = "numeric", style: str = "") -> Detected:
+    def numbers(self, numbers: Numbers, reason: str, kind: str = "numeric") -> Detected:
         fields, origin = [Field(self.index, "value")], 0
-        if not _has_varied_fractions(sample_of(numbers.values)):
+        if unit := self.cells.notation.unit:
+            reason = f"numbers in {unit}"
+        if not _has_varied_fractions(numbers.values[sample_places(len(numbers.values))[:GLIMPSE]]):
             absent = numbers.absent()
             present = numbers.values[~absent] if absent.any() else np.ascontiguousarray(numbers.values)
             if not len(present) or (len(present) == len(absent) and present.min() == present.max()):
@@ -192,16 +207,17 @@ class _Detector:
                     levels = sorted_levels(spell_numbers(from_numpy(distinct)))
                     fields.append(Field.of_levels(self.index, "level", levels, tentative=True))
                     reason = f"whole {reason}; its {len(distinct):,} values repeat, so they may also be codes"
-        column = self.column(kind, reason, origin=origin, style=style)
-        return column, fields, encode_numbers(column, fields, numbers)
+        column = self.column(kind, reason, origin=origin)
+        return column, fields, [encode_numbers(column, field, numbers) for field in fields]
 
-    def mixed(self, decimal: str, is_word: np.ndarray) -> Detected:
+    def mixed(self, is_word: np.ndarray) -> Detected:
         cells = self.cells
-        numbers = cells.numbers(decimal, lenient=True)
+        numbers = cells.numbers(lenient=True)
         present = numbers.values[~numbers.absent()]
-        reason = f"numbers, and words such as {first(cells.strings, is_word)}"
+        in_unit = f" in {cells.notation.unit}" if cells.notation.unit else ""
+        reason = f"numbers{in_unit}, and words such as {cells.example(is_word)}"
         origin = _origin(present) if _is_whole(present) else 0
-        column = self.column("mixed", reason, origin=origin, style=decimal, lenient=True)
+        column = self.column("mixed", reason, origin=origin, lenient=True)
         levels = cells.distinct_names()
         fields = [Field(self.index, "value"), Field.of_levels(self.index, "level", levels)]
         if 2 * len(levels) > cells.counts.sum():
@@ -212,7 +228,10 @@ class _Detector:
     # Dates
 
     def dates_in_text(self) -> Detected | None:
-        cells, order = self.cells, date_order(self.cells)
+        cells = self.cells
+        if matches(select(cells.strings, cells.stated), _SEASON).mean() >= DATE_SHARE:
+            return None
+        order = date_order(cells)
         unread = cells.parsed_times(order).missing & cells.stated
         if unread.any():  # a date that another order would read is refused, never taken for a word
             unread &= cells.parsed_times(times.DAY_FIRST).missing & cells.parsed_times(times.MONTH_FIRST).missing
@@ -226,28 +245,24 @@ class _Detector:
         seconds = instants.seconds[~instants.missing]
         if not len(seconds) or (len(seconds) == len(cells) and not np.ptp(seconds) and not np.ptp(instants.nanos)):
             return self.constant(empty=not len(seconds))
+        local, zone = time_zone(cells, instants)
+        wall_clock = offsets_of(zone).wall_clock(seconds)
+        glimpse = wall_clock[sample_places(len(seconds))[:GLIMPSE]]
         parts = [
             part
             for part, (cycle, of) in times.CALENDAR.items()
-            if np.ptp(seconds) > cycle and (np.ptp(of(sample_of(seconds))) or np.ptp(of(seconds)))
+            if np.ptp(seconds) > cycle and (np.ptp(of(glimpse)) or np.ptp(of(wall_clock)))
         ]
         fields = [Field(self.index, part) for part in ("trend", *parts)]
         reason = f"{order} dates, read as {', '.join(field.part.replace('_', ' ') for field in fields)}".lstrip()
+        if local and parts:
+            reason += f" in the zone {zone}" if zone else " in UTC, since no one zone has their offsets"
         if is_word is not None:
             fields.append(Field.of_levels(self.index, "label", cells.distinct_names(is_word)))
-            reason += f"; other values, such as {first(cells.strings, is_word)}, are labels"
+            reason += f"; other values, such as {cells.example(is_word)}, are labels"
         replay = {"origin": _median(seconds), "style": order, "lenient": is_word is not None}
-        column = self.column("datetime", reason, local=self.has_local_zone(), **replay)
+        column = self.column("datetime", reason, local=local, zone=zone, **replay)
         return column, fields, encode_cells(column, fields, cells)
-
-    def has_local_zone(self) -> bool:
-        cells = self.cells
-        if times.is_instant(cells.type):
-            return getattr(cells.type, "tz", None) not in (None, "UTC", "Etc/UTC", "utc", "+00:00")
-        if cells.iso_times is not None:
-            return bool(times.has_zone(cells.raw[:16]).any() and times.is_local(cells.raw).any())
-        strings = select(cells.strings, cells.stated)
-        return bool(times.is_local(strings).any() and times.has_zone(strings)[matches(strings, times.DATE_LIKE)].all())
 
     def durations(self) -> Detected:
         seconds = self.cells.moments("duration").floats()
@@ -258,7 +273,7 @@ class _Detector:
     # Categories and text
 
     def categories(self, reason: str = "", as_text: bool = False) -> Detected:
-        cells = self.cells
+        self.cells = cells = self.cells.noted(decimal="," if self.cells.decimal == "," else "", unit="")
         n_present, n_distinct = int(cells.counts.sum()), np.count_nonzero(cells.counts)
         is_unique = n_distinct >= max(UNIQUE_SHARE * n_present, 10) and (as_text or not self.is_declared)
         levels = pa.nulls(0, TEXT) if is_unique else cells.distinct_names()
@@ -290,8 +305,9 @@ class _Detector:
         return [Field.of_levels(self.index, "words", vocabulary.words)], [vocabulary.per_string.take(cells.index)]
 
 
-def _mostly(sample: pa.Array, pattern: str) -> bool:
-    return bool(matches(sample[:20], pattern).any() and matches(sample, pattern).mean() >= DATE_SHARE)
+def _often(sample: pa.Array, pattern: str) -> bool:
+    """Half is far enough below DATE_SHARE that the luck of the draw decides nothing."""
+    return bool(matches(sample[:GLIMPSE], pattern).any() and matches(sample, pattern).mean() >= 0.5)
 
 
 def _has_varied_fractions(sample: np.ndarray) -> bool:

@@ -12,18 +12,21 @@ import pyarrow.compute as pc
 
 from ordboost.frames import times
 from ordboost.frames.buffers import from_numpy, matches, nulls, select, to_numpy
-from ordboost.frames.cells import Cells
+from ordboost.frames.cells import UNSETTLED, Cells, Notation, sorted_levels
 from ordboost.frames.lazy import lazy
-from ordboost.frames.numbers import Numbers
+from ordboost.frames.levels import Index, Respellings, plain_names
+from ordboost.frames.numbers import Numbers, spell_numbers
 from ordboost.frames.raw import Raw, SparseNumbers, Untyped
 from ordboost.frames.words import Words, known_words, split_words
+from ordboost.frames.zones import offsets_of
 
 Values: TypeAlias = "np.ndarray | SparseNumbers | Words"
 Form: TypeAlias = Literal["number", "code", "words"]
 
-# The parts that each kind of column can have. "label" codes the words among numbers or dates.
+# The parts that each kind of column can have. "label" codes the words among numbers or dates, and "spelling"
+# codes numbers as they are written, where 3.1 and 3.10 both occur.
 PARTS: dict[str, tuple[str, ...]] = {
-    "numeric": ("value", "level"),
+    "numeric": ("value", "level", "spelling"),
     "boolean": ("value",),
     "mixed": ("value", "level", "label", "words"),
     "categorical": ("level", "words"),
@@ -34,7 +37,7 @@ PARTS: dict[str, tuple[str, ...]] = {
     "constant": (),
     "ignore": (),
 }
-FORMS: dict[str, Form] = {"level": "code", "label": "code", "words": "words"}  # the rest are numbers
+FORMS: dict[str, Form] = {"level": "code", "label": "code", "spelling": "code", "words": "words"}  # else numbers
 NUMBER_KINDS = ("numeric", "boolean")
 TABLE_SPAN = 2**22  # whole numbers closer together than this are coded through a table
 
@@ -49,6 +52,17 @@ class Column:
     declared: bool = False
     lenient: bool = False  # training saw words among the numbers or dates, so words are no error
     local: bool = False  # training saw times in a zone other than UTC, so times without a zone are an error
+    zone: str = ""  # in which calendar parts are taken: a name, an offset, or "" for UTC
+    unit: str = ""  # that may follow the numbers
+    firm_style: bool = False  # the user gave the style, so it overrules what a file proves
+    verbatim: bool = True  # levels are spelt as in training and also fit other spellings; else 3.10 is named 3.1
+    extended_dates: bool = True  # text such as 03/2021 and 2021Q1 is a date, and not a word
+
+    def cells(self, raw: Raw) -> Cells:
+        """Return values of this column, to be read as they were in training."""
+        decimal = "" if self.kind == "datetime" else self.style
+        notation = Notation(decimal, self.unit, self.verbatim, self.extended_dates)
+        return cells_of(self.name, raw, self.style if self.firm_style else "", notation)
 
 
 @dataclass(frozen=True)
@@ -79,19 +93,29 @@ class Field:
         return self.levels
 
     @lazy
-    def positions(self) -> dict[str, int]:
-        return dict(zip(self.known_levels.to_pylist(), range(self.n_levels), strict=True))
-
-    def find(self, names: pa.Array) -> np.ndarray:
-        """Return each name's position in `levels`, or -1."""
-        if len(names) * 10 < self.n_levels:  # Arrow would hash every level on each call
-            position = self.positions.get
-            return np.array([position(name, -1) for name in names.to_pylist()], np.int32)
-        return to_numpy(pc.call_function("index_in", [names], self._lookup), -1)
+    def index(self) -> Index:
+        return Index(self.known_levels)
 
     @lazy
-    def _lookup(self) -> pc.SetLookupOptions:
-        return pc.SetLookupOptions(self.known_levels)
+    def positions(self) -> dict[str, int]:
+        return self.index.positions
+
+    @lazy
+    def _respellings(self) -> dict[tuple[str, str], Respellings]:
+        return {}
+
+    def respellings(self, decimal: str, unit: str) -> Respellings:
+        if (decimal, unit) not in self._respellings:
+            self._respellings[decimal, unit] = Respellings(self.index, decimal, unit)
+        return self._respellings[decimal, unit]
+
+    def places(self, cells: Cells) -> np.ndarray:
+        """Return the position of the level that each of the cells' `strings` stands for, or -1."""
+        places, (decimal, unit, verbatim, _) = self.index.find(cells.names), cells.notation
+        if verbatim and (unmatched := (places < 0) & (cells.counts > 0)).any():
+            plain = plain_names(select(cells.names, unmatched), cells.decimal, unit)
+            places[unmatched] = self.respellings(decimal, unit).find(plain)
+        return places
 
     @lazy
     def _whole_levels(self) -> tuple[np.ndarray, np.ndarray]:
@@ -110,6 +134,10 @@ class Field:
         table = np.full(keys[-1] - keys[0] + 3, self.n_levels + 1, np.int32)
         table[keys - keys[0] + 1] = codes
         return table
+
+    @property
+    def has_only_whole_levels(self) -> bool:
+        return len(self._whole_levels[0]) == self.n_levels
 
     def code_integers(self, integers: np.ndarray) -> np.ndarray:
         """Code int64 values of up to 18 digits without spelling them."""
@@ -132,47 +160,69 @@ def encode(column: Column, fields: Sequence[Field], raw: Raw) -> list[Values]:
             return [raw._replace(values=Numbers(raw.values).floats()) for _ in fields]
         if isinstance(raw, np.ndarray):
             return [Numbers(raw).floats() for _ in fields]
-    return encode_cells(column, fields, cells_of(column.name, raw, column.style if column.declared else ""))
+    return encode_cells(column, fields, column.cells(raw))
 
 
-def cells_of(name: str, raw: Raw, declared_style: str) -> Cells:
+def cells_of(name: str, raw: Raw, declared_style: str, notation: Notation = UNSETTLED) -> Cells:
     """A decimal mark that the user declared overrules the one found in the file."""
-    return Cells(name, raw.strings if declared_style and isinstance(raw, Untyped) else raw)
+    return Cells(name, raw.strings if declared_style and isinstance(raw, Untyped) else raw, notation)
 
 
 def encode_cells(column: Column, fields: Sequence[Field], cells: Cells) -> list[Values]:
     if column.kind in NUMBER_KINDS:
-        return encode_numbers(column, fields, cells.numbers(column.style))
+        numbers = cells.numbers()
+        return [
+            code_levels(field, cells) if field.part == "spelling" else encode_numbers(column, field, numbers)
+            for field in fields
+        ]
     if column.kind == "duration":
         lengths = cells.moments("duration")
         return [lengths.floats() for _ in fields]
     if column.kind == "datetime":
-        if column.local:
-            _refuse_zoneless(cells)
-        instants = cells.moments(column.style, column.lenient)
-        return [_date_part(column, field, cells, instants) for field in fields]
-    return [_text_part(column, field, cells) for field in fields]
+        return _date_parts(column, fields, cells)
+    coded = next((field for field in fields if field.form == "code"), None)
+    return [
+        _words(field, coded, cells) if field.part == "words" else _text_part(column, field, cells) for field in fields
+    ]
 
 
-def encode_numbers(column: Column, fields: Sequence[Field], numbers: Numbers) -> list[Values]:
-    return [numbers.floats(column.origin) if f.part == "value" else _code_numbers(f, numbers) for f in fields]
+def encode_numbers(column: Column, field: Field, numbers: Numbers) -> Values:
+    if field.part == "value":
+        return numbers.floats(column.origin)
+    codes = _code_whole_numbers(field, numbers)
+    return code_names(field, Cells("", from_numpy(numbers.values, numbers.absent()))) if codes is None else codes
 
 
-def _date_part(column: Column, field: Field, cells: Cells, instants: times.Times) -> np.ndarray:
-    if field.part == "label":
-        return _code_words(field, cells, instants.missing)
-    return instants.floats(column.origin) if field.part == "trend" else instants.calendar(field.part)
+def _date_parts(column: Column, fields: Sequence[Field], cells: Cells) -> list[Values]:
+    if column.local:
+        _refuse_zoneless(cells)
+    instants = cells.moments(column.style, column.lenient)
+    wall_clock = instants._replace(seconds=offsets_of(column.zone).wall_clock(instants.seconds))
+
+    def encoded(field: Field) -> np.ndarray:
+        if field.part == "label":
+            return _code_words(field, cells, instants.missing)
+        return instants.floats(column.origin) if field.part == "trend" else wall_clock.calendar(field.part)
+
+    return list(map(encoded, fields))
+
+
+def _words(field: Field, coded: Field | None, cells: Cells) -> Words:
+    """A cell that stands for one of the levels in `coded` has that level's words."""
+    names = cells.names
+    if coded is not None and cells.notation.verbatim:
+        places = coded.places(cells)
+        names = pc.coalesce(coded.known_levels.take(from_numpy(places, places < 0)), names)
+    words, owners = split_words(names)
+    return known_words(field.index.find(words), owners, len(names)).take(cells.index)
 
 
 def _text_part(column: Column, field: Field, cells: Cells) -> Values:
     if field.part == "level":
         return code_levels(field, cells)
-    if field.part == "words":
-        words, owners = split_words(cells.names)
-        return known_words(field.find(words), owners, len(cells.names)).take(cells.index)
     if field.part == "present":
         return cells.spread((cells.counts > 0).astype(np.float32))
-    numbers = cells.numbers(column.style, lenient=True)
+    numbers = cells.numbers(lenient=True)
     return numbers.floats(column.origin) if field.part == "value" else _code_words(field, cells, numbers.absent())
 
 
@@ -184,14 +234,15 @@ def _code_words(field: Field, cells: Cells, unparsed: np.ndarray) -> np.ndarray:
 
 
 def code_levels(field: Field, cells: Cells) -> np.ndarray:
-    numbers = cells.stored_numbers
+    numbers, raw = cells.stored_numbers, cells.raw
     if numbers is not None and numbers.values.dtype != bool:
-        return _code_numbers(field, numbers)
-    raw = cells.raw
-    if cells.file_decimal != "," and (cells.is_text or _is_text_dictionary(cells.type)):
+        codes = _code_whole_numbers(field, numbers)
+        if codes is not None and (codes.max(initial=0) <= field.n_levels or field.has_only_whole_levels):
+            return codes
+    elif (cells.notation.verbatim or cells.file_decimal != ",") and (cells.is_text or _is_text_dictionary(cells.type)):
         # Most text is spelt just as its level is, which one look-up shows.
         strings = raw if cells.is_text else raw.dictionary
-        codes = field.find(strings) + 1
+        codes = field.index.find(strings) + 1
         if len(codes) - np.count_nonzero(codes) == strings.null_count:
             return codes if cells.is_text else _spread_codes(codes, raw.indices)
     return code_names(field, cells)
@@ -209,26 +260,47 @@ def _spread_codes(codes: np.ndarray, index: pa.Array) -> np.ndarray:
 
 
 def code_names(field: Field, cells: Cells) -> np.ndarray:
-    codes = field.find(cells.names) + 1
+    codes = field.places(cells) + 1
     if ((codes == 0) & (cells.counts > 0)).any():
         codes[(codes == 0) & cells.stated] = field.n_levels + 1
     return cells.spread(codes)
 
 
-def _code_numbers(field: Field, numbers: Numbers) -> np.ndarray:
+def _code_whole_numbers(field: Field, numbers: Numbers) -> np.ndarray | None:
+    """Return None if some have a fraction or too many digits."""
     values, missing = numbers
     if values.dtype.kind == "f":
         missing = np.isnan(values)
         values = np.where(missing, 0, values)
     if values.itemsize > 2 and len(values) and max(-values.min().item(), values.max().item()) >= 10**18:
-        return code_names(field, Cells("", from_numpy(values, missing)))
+        return None
     integers = values.astype(np.int64, copy=False)
     if values.dtype.kind == "f" and (integers != values).any():
-        return code_names(field, Cells("", from_numpy(values, missing)))
+        return None
     codes = field.code_integers(integers)
     if missing is not None:
         codes[missing] = 0
     return codes
+
+
+def unseen_names(column: Column, field: Field, raw: Raw, loosely: bool) -> pa.Array:
+    """Return the further levels that a code field would have if these values had been among its training rows."""
+    cells = column.cells(raw)
+    if column.kind in NUMBER_KINDS and field.part == "level":
+        numbers = cells.numbers()
+        values = numbers.values[np.asarray(encode_numbers(column, field, numbers)) > field.n_levels]
+        return sorted_levels(
+            spell_numbers(from_numpy(np.unique(values[np.isfinite(values) & (values == np.floor(values))])))
+        )
+    is_spelt = cells.is_text or _is_text_dictionary(cells.type)
+    unseen = (field.index.find(cells.names) if is_spelt and not loosely else field.places(cells)) < 0
+    if field.part != "level":
+        unseen &= cells.stated
+    if field.part == "label" and column.kind == "datetime":
+        unseen &= cells.parsed_times(column.style).missing
+    elif field.part == "label":
+        unseen &= cells.parsed_numbers.absent()
+    return cells.distinct_names(unseen)
 
 
 def _refuse_zoneless(cells: Cells) -> None:
@@ -238,6 +310,7 @@ def _refuse_zoneless(cells: Cells) -> None:
         return
     if cells.iso_times is not None and times.has_zone(cells.raw[:16]).any():
         return  # Arrow takes all with zones or all without
-    zoneless = matches(cells.strings, times.DATE_LIKE) & ~times.has_zone(cells.strings) & (cells.counts > 0)
+    date_like = times.DATE_LIKE if cells.notation.extended_dates else times.BASIC_DATE_LIKE
+    zoneless = matches(cells.strings, date_like) & ~times.has_zone(cells.strings) & (cells.counts > 0)
     if zoneless.any():
         cells.refuse(zoneless, "was fitted on times with a time zone and needs one")

@@ -1,4 +1,4 @@
-"""Numbers as people write them, and the one spelling under which a value is a level."""
+"""Numbers as people write them, and the plain spelling in which they meet across types."""
 
 from __future__ import annotations
 
@@ -38,6 +38,9 @@ EITHER_MARK = DRESSED % r"[1-9]\d{0,2}[.,]\d{3}"
 TRAILING_ZEROS = r"^(-?(?:0|[1-9]\d*))(?:\.0+|(\.\d*[1-9])0+)$"
 WORD_NAMES = (("True|TRUE", "true"), ("False|FALSE", "false"), ("-0", "0"))  # spellings, and their level
 _RESPELT = re.compile(TRAILING_ZEROS + r"|^(?:True|TRUE|False|FALSE|-0)$")
+_UNIT_WORD = r"[\pL\x{b0}][\pL\x{b2}\x{b3}]{0,11}"
+_UNIT = rf"(?:(?:sq|cu|fl)\.? ?)?{_UNIT_WORD}(?:/(?:100 ?)?{_UNIT_WORD})?|[cmk]?m[23]|[\"\x{{2033}}]"
+NUMBER_AND_UNIT = rf"^[-+{_MINUS}]?[\d.,]*\d(?:{_GROUPS}\d{{3}}[\d.,]*)*[{_SPACE}]*(?P<unit>{_UNIT})\.?$"  # for RE2
 IN_DOUBT = "?"  # as a file's decimal mark: nothing proves one, and 1.234 may well be a thousand and more
 EXACT_FLOATS = 2.0**53
 
@@ -109,17 +112,35 @@ def _exact_integers(digits: pa.Array, values: np.ndarray) -> Numbers | None:
     return None
 
 
+def with_unit(unit: str) -> str:
+    """Return a pattern for text that ends in the unit, or in its plural or singular. Its group is what comes before."""
+    singular = unit.removesuffix("s") if len(unit) > 2 else unit
+    name = re.sub(r"[^\w\x80-\U0010ffff]", r"\\\g<0>", singular) + ("s?" if len(singular) > 1 else "")
+    if re.match("[mM][A-Z]", unit):  # mW is not MW
+        name = f"(?-i:{unit[0]}){name[1:]}"
+    return rf"(.*\d)[{_SPACE}]*{name}\.?"
+
+
+def without_unit(strings: pa.Array, unit: str) -> pa.Array:
+    return pc.replace_substring_regex(strings, f"(?i)^{with_unit(unit)}$", r"\1") if unit else strings
+
+
 def decimal_evidence(strings: pa.Array) -> dict[str, int]:
     """Count, for each decimal mark, the values that can be read with that mark only."""
     telling = select(strings, ~matches(strings, EITHER_MARK))
-    return {mark: int(matches(telling, DRESSED % form).sum()) for mark, form in _ONLY_WITH.items()}
+    return {mark: int(matches(telling, needs_mark(mark)).sum()) for mark in _ONLY_WITH}
+
+
+def needs_mark(decimal: str) -> str:
+    """Return a pattern for the numbers whose reading hangs on this decimal mark."""
+    return DRESSED % _ONLY_WITH[decimal]
 
 
 def to_plain(strings: pa.Array, decimal: str) -> pa.Array:
     """Rewrite numbers that use `decimal` with a point and no thousands separator. Other text stays as it is."""
     if decimal == "." and not contains(strings, b","):
         return strings
-    fitting = matches(strings, DRESSED % _ONLY_WITH[decimal])
+    fitting = matches(strings, needs_mark(decimal))
     if not fitting.any():
         return strings
     plain = pc.replace_substring(strings, "." if decimal == "," else ",", "")
@@ -133,7 +154,7 @@ def tidy(strings: pa.Array) -> pa.Array:
 
 
 def level_names(strings: pa.Array) -> pa.Array:
-    """Respell tidy strings so that 1, 1.0 and "1" are one level, as are True and "TRUE"."""
+    """Respell tidy strings so that 1, 1.0 and "1" are one name, as are True and "TRUE"."""
     if not contains(strings, b".TF-") or not matches(strings, _RESPELT.pattern).any():
         return strings
     strings = pc.replace_substring_regex(strings, TRAILING_ZEROS, r"\1\2")

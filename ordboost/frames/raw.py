@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import datetime as dt
+import re
 import reprlib
 import sys
 from collections.abc import Collection
 from decimal import Decimal
+from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from ordboost.frames.buffers import TEXT, from_numpy, select, whole
+from ordboost.frames.numbers import TRAILING_ZEROS
+
+_LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
 class SparseNumbers(NamedTuple):
@@ -132,19 +137,33 @@ def _from_arrow(values: pa.Array | pa.ChunkedArray, name: str) -> pa.Array:
 
 
 def _from_objects(cells: np.ndarray, name: str) -> pa.Array:
+    """Leave to Arrow only what it converts faithfully, and alike whichever cell comes first."""
+    try:
+        return pa.array(cells, TEXT, from_pandas=True)  # most are text, and others fail at once
+    except (pa.ArrowException, UnicodeError):
+        types = set(map(type, cells))
+    # Arrow crashes on NumPy's times beside NumPy's numbers, even inside a nested cell.
+    if any(issubclass(own, np.datetime64 | np.timedelta64 | Collection) for own in types):
+        return _spell_objects(cells, name)
     try:
         array = pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
         return _spell_objects(cells, name)
     kind = array.type
     if pa.types.is_temporal(kind):
-        # Arrow lets the first cell decide: it would cut times off after a date, and take numbers for instants.
+        # It would cut times off after a date, take numbers for instants, and give all times the first one's zone.
         present = cells[np.asarray(array.is_valid())]
-        if len(set(map(type, present))) > 1 or isinstance(present[0] if len(present) else None, np.generic):
-            return _spell_objects(cells, name)
-    elif not (pa.types.is_primitive(kind) or pa.types.is_string(kind) or pa.types.is_decimal(kind)):
-        return _spell_objects(cells, name)
-    return _from_arrow(array, name)
+        is_faithful = len(set(map(type, present))) <= 1 and (not pa.types.is_timestamp(kind) or _share_a_zone(present))
+    elif pa.types.is_floating(kind):
+        is_faithful = types.isdisjoint((bool, np.bool_))
+    else:
+        is_faithful = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
+    return _from_arrow(array, name) if is_faithful else _spell_objects(cells, name)
+
+
+def _share_a_zone(moments: np.ndarray) -> bool:
+    zones = list(map(attrgetter("tzinfo"), moments))  # dateutil's cannot be hashed, and pytz has one for each offset
+    return len(set(map(str, dict(zip(map(id, zones), zones, strict=True)).values()))) <= 1
 
 
 def _spell_objects(cells: Collection[Any], name: str) -> pa.Array:
@@ -160,6 +179,11 @@ def _spell(cell: Any, name: str) -> str | None:
         return None
     if isinstance(cell, float | np.floating | Decimal | np.datetime64 | np.timedelta64) and cell != cell:
         return None
+    if isinstance(cell, float | np.floating | Decimal):
+        text = re.sub(TRAILING_ZEROS, r"\1\2", str(cell))  # so that 1.0 meets 1
+        return text + "0" if _LIKE_THOUSANDS.fullmatch(text) else text  # beside decimal commas, 9.971 would be 9971
+    if isinstance(cell, bool | np.bool_):
+        return "true" if cell else "false"
     if isinstance(cell, complex | np.complexfloating):
         raise ValueError(f"Complex data not supported: column {name!r} holds {cell!r}.")
     if isinstance(cell, bytes):

@@ -14,6 +14,7 @@ from ordboost.frames.numbers import MISSING_MARKERS, is_level_name
 from ordboost.frames.raw import as_raw
 from ordboost.frames.times import DAY, DAY_FIRST
 from ordboost.frames.words import Words, split_text
+from ordboost.frames.zones import offsets_of
 
 Scalar: TypeAlias = "float | int | list[int]"
 CellReader: TypeAlias = Callable[[Any], Sequence[Scalar]]
@@ -23,6 +24,8 @@ _MISSING = re.compile(MISSING_MARKERS, re.IGNORECASE | re.ASCII)
 REMEMBERED_CELLS = 4096
 _EPOCH = dt.datetime(1970, 1, 1)
 _SHORT_NUMBER = re.compile(r"-?\d{1,15}(\.\d*)?", re.ASCII)
+_SHORT_COMMA_NUMBER = re.compile(r"-?\d{1,15}(,\d+)?", re.ASCII)
+_MARKED_NUMBER = re.compile(r"\d\D|\D\d")  # what a unit or a decimal comma could respell
 _NUMERIC_DATE = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})", re.ASCII)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ][0-2]\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _CALENDAR: dict[str, Callable[[dt.datetime], float]] = {
@@ -63,15 +66,18 @@ def _by_batch(column: Column, fields: Sequence[Field], cell: Any) -> list[Scalar
 
 
 def _number_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
-    origin = column.origin
+    if any(field.part == "spelling" for field in fields):
+        return _spelling_shortcut(column, fields)
+    origin, unit = column.origin, column.unit
+    is_plain = (_SHORT_COMMA_NUMBER if column.style == "," else _SHORT_NUMBER).fullmatch
     coded = next((field for field in fields if field.form == "code"), None)
     positions, unseen = (coded.positions, coded.n_levels) if coded else ({}, 0)
     start, stop = (0 if any(field.form == "number" for field in fields) else 1), (2 if coded else 1)
 
     def read(cell: Any) -> Sequence[Scalar] | None:
         kind = type(cell)
-        if kind is str and not column.style and _SHORT_NUMBER.fullmatch(cell):
-            cell = float(cell)
+        if kind is str and is_plain(numeral := cell.removesuffix(unit).rstrip(" ")):
+            cell = float(numeral.replace(",", "."))
         elif kind is not float and kind is not int:
             if not isinstance(cell, bool | float | np.integer | np.float32 | np.bool_) or kind is np.timedelta64:
                 return None
@@ -86,9 +92,24 @@ def _number_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
     return read
 
 
+def _spelling_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
+    """Plain numbers that are spelt as they were in training."""
+    positions = fields[-1].positions
+
+    def read(cell: Any) -> Sequence[Scalar] | None:
+        text = cell if type(cell) is str else str(cell).removesuffix(".0") if type(cell) is float else ""
+        if text not in positions or not _SHORT_NUMBER.fullmatch(text):
+            return None
+        return (float(text) - column.origin, positions[text] + 1)[-len(fields) :]
+
+    return read
+
+
 def _text_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
     if column.kind == "duration" or any(field.part in ("value", "label") for field in fields):
         return _mixed_shortcut(column, fields)
+    coded = next((field for field in fields if field.form == "code"), None)
+    has_words, has_notation = any(field.form == "words" for field in fields), column.style == "," or column.unit
 
     def read(cell: Any) -> Sequence[Scalar] | None:
         if (
@@ -99,16 +120,21 @@ def _text_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
             cell = str(int(cell))
         if type(cell) is not str or not is_level_name(cell):
             return None
+        place = -1 if coded is None else coded.positions.get(cell, -1)
+        if place < 0 and coded is not None and column.verbatim:
+            if has_notation and _MARKED_NUMBER.search(cell):
+                return None
+            place = coded.respellings(column.style, column.unit).find_one(cell)
+            if place >= 0 and has_words:
+                cell = coded.known_levels[place].as_py()
         values: list[Scalar] = []
         for field in fields:
             if field.form == "words":
                 values.append([field.positions[word] for word in split_text(cell) if word in field.positions])
             elif field.form == "number":
                 values.append(1.0)
-            elif cell in field.positions or not _MISSING.fullmatch(cell):
-                values.append(field.positions.get(cell, field.n_levels) + 1)
             else:
-                values.append(0)
+                values.append(place + 1 if place >= 0 else 0 if _MISSING.fullmatch(cell) else field.n_levels + 1)
         return values
 
     return read
@@ -127,16 +153,21 @@ def _mixed_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
 
 
 def _date_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
+    offset_at = offsets_of(column.zone).at
+
     def read(cell: Any) -> Sequence[Scalar] | None:
         try:
             when = _as_datetime(cell, column.style)
             if when is None or (column.local and when.utcoffset() is None):
                 return None
             when = when.replace(tzinfo=None) - (when.utcoffset() or dt.timedelta())
+            elapsed = when - _EPOCH
+            seconds = elapsed.days * DAY + elapsed.seconds
+            if column.zone:
+                when += dt.timedelta(0, offset_at(seconds))
         except (ValueError, OverflowError):
             return None
-        elapsed = when - _EPOCH
-        trend = (elapsed.days * DAY + elapsed.seconds - column.origin) + when.microsecond * 1000 / 1e9
+        trend = (seconds - column.origin) + when.microsecond * 1000 / 1e9
         return [trend if field.part == "trend" else _CALENDAR[field.part](when) for field in fields]
 
     return read

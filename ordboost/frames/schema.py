@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -12,8 +12,9 @@ import pyarrow as pa
 
 from ordboost.frames.buffers import TEXT
 from ordboost.frames.cells import sorted_levels
-from ordboost.frames.fields import NUMBER_KINDS, Column, Field, Values, encode
+from ordboost.frames.fields import NUMBER_KINDS, Column, Field, Values, encode, unseen_names
 from ordboost.frames.lazy import lazy
+from ordboost.frames.levels import match_headers
 from ordboost.frames.records import Scalar, cell_reader
 from ordboost.frames.state import pack_schema, unpack_schema
 from ordboost.frames.suggestions import suggest
@@ -60,14 +61,7 @@ class Schema:
 
     def match(self, source: Source) -> dict[int, str]:
         """Return the source's name for each column that has fields, refusing a source that lacks one."""
-        names = {index: self.columns[index].name for index in self._needed}
-        absent = [name for name in names.values() if name not in source.positions]
-        if source.labelled and absent:  # a CSV header is trimmed, and a frame's may not be
-            trimmed = {name.strip(): name for name in source.names}
-            names = {
-                i: name if name in source.positions else trimmed.get(name.strip(), name) for i, name in names.items()
-            }
-            absent = [name for name in names.values() if name not in source.positions]
+        names, absent = self._by_name(source.positions)
         if source.labelled and not absent:
             return names
         if self.named and source.named:
@@ -78,13 +72,29 @@ class Schema:
             )
         return {index: source.names[index] for index in self._needed}
 
+    def _by_name(self, given: Collection[str]) -> tuple[dict[int, str], list[str]]:
+        """Return the given name of each needed column, and the needed columns that have none."""
+        names = {index: self.columns[index].name for index in self._needed}
+        absent = [name for name in names.values() if name not in given]
+        if absent and self.named:  # an array's x1 is not a frame's X1, which may be its first column
+            found = match_headers([column.name for column in self.columns], given)
+            names = {index: found.get(name, name) for index, name in names.items()}
+            absent = [name for name in absent if name not in found]
+        return names, absent
+
     def needed_columns(self, source: Source) -> list[str]:
         """Return the columns of `source` that `read` requires: what to pass to `Source.batches`."""
         names = self.match(source)
-        by_name = source.labelled and all(
-            self.columns[index].name.strip() == name.strip() for index, name in names.items()
-        )
+        by_name = source.labelled and not self._by_name(source.positions)[1]
         return list(names.values()) if by_name else list(source.names)
+
+    def fields_behind(self, column: int, wanted: Container[int]) -> list[int]:
+        """Return a column's wanted fields, with its code field if words are wanted: they are the matched level's."""
+        own = self.fields_of[column]
+        chosen = [index for index in own if index in wanted]
+        if chosen and self.fields[chosen[-1]].part == "words" and self.columns[column].verbatim:
+            return [index for index in own if index in wanted or self.fields[index].levels is not None]
+        return chosen
 
     def read(self, source: Source, fields: Sequence[int] | None = None) -> dict[int, Values]:
         """Return the values of the wanted fields (all by default), by field index."""
@@ -107,11 +117,11 @@ class Schema:
 
     def _read(self, index: int, name: str, source: Source, wanted: set[int] | None) -> dict[int, Values]:
         column = self.columns[index]
-        chosen = [field for field in self.fields_of[index] if wanted is None or field in wanted]
+        chosen = self.fields_of[index] if wanted is None else self.fields_behind(index, wanted)
         if not chosen and column.kind not in NUMBER_KINDS:
             return {}
         encoded = encode(column, [self.fields[field] for field in chosen], source.column(name))
-        return dict(zip(chosen, encoded, strict=True))
+        return {field: own for field, own in zip(chosen, encoded, strict=True) if wanted is None or field in wanted}
 
     @lazy
     def _record_readers(self) -> dict[tuple[int, ...], RecordReader]:
@@ -127,7 +137,7 @@ class Schema:
         wanted = set(fields)
         readers, produced = [], []
         for index in self._needed:
-            column, chosen = self.columns[index], [field for field in self.fields_of[index] if field in wanted]
+            column, chosen = self.columns[index], self.fields_behind(index, wanted)
             if chosen or column.kind in NUMBER_KINDS:
                 readers.append((column.name, cell_reader(column, [self.fields[field] for field in chosen])))
                 produced += chosen
@@ -137,7 +147,7 @@ class Schema:
 
         def read(record: Mapping[str, Any]) -> list[Scalar]:
             if type(record) is not dict or not record.keys() >= needed:
-                record = self._checked_record(record, needed)
+                record = self._checked_record(record)
             values: list[Scalar] = []
             for name, read_cell in readers:
                 values += read_cell(record[name])
@@ -145,13 +155,14 @@ class Schema:
 
         return read
 
-    def _checked_record(self, record: Any, needed: set[str]) -> dict[str, Any]:
+    def _checked_record(self, record: Any) -> dict[str, Any]:
         if not hasattr(record, "items"):
             raise TypeError(f"A record must map column names to values, got {type(record).__name__}.")
         cells = {str(key): cell for key, cell in record.items()}
-        if absent := [column.name for column in self.columns if column.name in needed and column.name not in cells]:
+        names, absent = self._by_name(cells)
+        if absent:
             raise _missing_columns(absent, list(cells))
-        return cells
+        return {self.columns[index].name: cells[name] for index, name in names.items()}
 
     def describe(self) -> pd.DataFrame:
         """Return a table of each column's name, its kind, and the reason for that."""
@@ -161,9 +172,23 @@ class Schema:
 
     def without_levels(self, unused_fields: Iterable[int]) -> Schema:
         """Drop the levels of fields that will not be read again. Indices and `n_levels` stay as they are."""
-        unused = set(unused_fields)
-        fields = (replace(field, levels=None) if i in unused else field for i, field in enumerate(self.fields))
+        used = set(range(len(self.fields))).difference(unused_fields)
+        kept = {index for column in self._needed for index in self.fields_behind(column, used)}
+        fields = (field if i in kept else replace(field, levels=None) for i, field in enumerate(self.fields))
         return replace(self, fields=tuple(fields))
+
+    def unseen_levels(self, source: Source, loosely: bool = False) -> dict[int, pa.Array]:
+        """Return, by field, the further levels that training on `source` as well would have found.
+
+        Text in a new spelling is a new level, unless `loosely`: then only what `read` scores as unseen is.
+        Fields with nothing new are left out, and so are those whose levels were dropped.
+        """
+        names, found = self.match(source), {}
+        for index, field in enumerate(self.fields):
+            if field.form == "code" and field.levels is not None and source.n_rows:
+                raw = source.column(names[field.column])
+                found[index] = unseen_names(self.columns[field.column], field, raw, loosely)
+        return {index: levels for index, levels in found.items() if len(levels)}
 
     def with_levels(self, levels: Mapping[int, Iterable[pa.Array]]) -> Schema:
         """Give each field in `levels` the union of the listed level sets, in canonical order."""
@@ -180,7 +205,7 @@ class Schema:
     @classmethod
     def from_state(cls, state: Any, arrays: Mapping[str, np.ndarray], version: int = 2) -> Schema:
         """Rebuild a schema from untrusted input, raising ValueError if anything in it is amiss."""
-        return cls(*unpack_schema(state, arrays))
+        return cls(*unpack_schema(state, arrays, version))
 
 
 def _missing_columns(absent: list[str], present: list[str]) -> ValueError:

@@ -13,8 +13,12 @@ import pyarrow.compute as pc
 from ordboost.frames.buffers import pack_strings, to_numpy, unpack_strings
 from ordboost.frames.fields import FORMS, PARTS, Column, Field
 from ordboost.frames.times import DAY_FIRST, MONTH_FIRST
+from ordboost.frames.zones import offsets_of
 
 _COLUMN_KEYS = get_type_hints(Column)
+# What format version 1 did not store, and how it read its columns. Any style of a declared column was firm.
+_VERSION_1 = {"zone": "", "unit": "", "firm_style": False, "verbatim": False, "extended_dates": False}
+_LONGEST_UNIT = 40  # characters; detection finds none longer
 _FIELD_KEYS = {"column": int, "part": str, "n_levels": int, "tentative": bool, "has_levels": bool}
 
 
@@ -33,9 +37,11 @@ def pack_schema(
     return state, {"level_lengths": lengths.astype(np.uint32), "level_text": text}
 
 
-def unpack_schema(state: Any, arrays: Mapping[str, np.ndarray]) -> tuple[tuple[Column, ...], tuple[Field, ...], bool]:
+def unpack_schema(
+    state: Any, arrays: Mapping[str, np.ndarray], version: int
+) -> tuple[tuple[Column, ...], tuple[Field, ...], bool]:
     _require_keys(state, {"named": bool, "columns": list, "fields": list})
-    columns = tuple(map(_column, state["columns"]))
+    columns = tuple(_column(entry, version) for entry in state["columns"])
     _require(len({column.name for column in columns}) == len(columns), "a column name is repeated")
     names, fields = _all_levels(arrays), []
     for entry in state["fields"]:
@@ -57,13 +63,17 @@ def _require_keys(entry: Any, types: Mapping[str, type]) -> None:
     _require(is_whole and all(type(entry[key]) is types[key] for key in types), f"expected {', '.join(types)}")
 
 
-def _column(entry: Any) -> Column:
+def _column(entry: Any, version: int) -> Column:
+    if version == 1 and isinstance(entry, dict):
+        entry = entry | _VERSION_1 | {"firm_style": entry.get("declared")}
     _require_keys(entry, _COLUMN_KEYS)
     column = Column(**entry)
     _require(column.kind in PARTS, f"unknown kind {column.kind!r}")
     styles, limit = (("", DAY_FIRST, MONTH_FIRST), 2**62) if column.kind == "datetime" else (("", ",", "."), 2**64)
     _require(column.style in styles, f"unknown style {column.style!r}")
     _require(abs(column.origin) <= limit, f"the origin of {column.name!r} is out of range")
+    _require(len(column.unit) <= _LONGEST_UNIT and column.unit.isprintable(), f"{column.name!r} has no proper unit")
+    offsets_of(column.zone)  # a zone that this machine lacks is refused now, and not at the first prediction
     return column
 
 

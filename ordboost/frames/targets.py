@@ -11,9 +11,10 @@ import pyarrow.compute as pc
 from ordboost.frames import times
 from ordboost.frames.buffers import from_numpy, matches, nulls, select, to_numpy
 from ordboost.frames.cells import Cells
-from ordboost.frames.detection import date_order, decimal_mark
 from ordboost.frames.fields import Field, code_names
-from ordboost.frames.numbers import PLAIN_NUMBER
+from ordboost.frames.levels import Index
+from ordboost.frames.notation import date_order, long_codes, twin_fractions, with_number_notation
+from ordboost.frames.numbers import PLAIN_NUMBER, Numbers, to_plain
 from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow, as_raw
 
 
@@ -54,6 +55,10 @@ def _finite(values: np.ndarray, name: str, role: str) -> np.ndarray:
     return values
 
 
+def _numbers(cells: Cells) -> Numbers:
+    return cells.stored_numbers or with_number_notation(cells).numbers()
+
+
 def _ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct values in order, and each row's place among them."""
     encoded = from_numpy(values + 0.0 if values.dtype.kind == "f" else values).dictionary_encode()  # -0.0 becomes 0.0
@@ -75,6 +80,8 @@ def read_labels(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
         classes, codes = _ranks(_finite(cells.stored_numbers.values, name, "target"))
         return classes, codes.astype(np.int32)
     _refuse_missing(cells.spread(cells.counts == 0), name, "target")
+    if cells.is_text and len(pc.unique(cells.names).drop_null()) < np.count_nonzero(cells.counts):
+        return _merged_labels(cells, values)
     distinct = pc.unique(array)
     distinct = distinct.take(pc.sort_indices(distinct))
     codes = to_numpy(pc.index_in(array, value_set=distinct)).copy()
@@ -86,14 +93,22 @@ def read_labels(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     return np.array(distinct.to_pylist(), object), codes
 
 
+def _merged_labels(cells: Cells, values: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Where white space is all that tells labels apart, as with "yes" and "yes ", read them trimmed, as in a CSV."""
+    classes = cells.distinct_names()
+    dtype = values.dtype if isinstance(values, np.ndarray) and values.dtype.kind == "U" else object
+    return np.array(classes.to_pylist(), dtype), cells.spread(Index(classes).find(cells.names))
+
+
 def _typed_labels(cells: Cells) -> Raw:
     """Give labels from a CSV the type that they would have had in a typed file."""
-    stated = select(cells.strings, cells.stated)
+    stated = select(to_plain(cells.strings, ",") if cells.decimal == "," else cells.strings, cells.stated)
     is_truth = matches(stated, "true|false").all()
-    if not len(stated) or not (is_truth or (matches(stated, PLAIN_NUMBER) & ~matches(stated, r"[+-]?0\d+")).all()):
+    is_number = (matches(stated, PLAIN_NUMBER) & ~matches(stated, r"[+-]?0\d+")).all()
+    if not len(stated) or not (is_truth or is_number) or long_codes(cells).any() or twin_fractions(cells).any():
         _refuse_missing(cells.spread(matches(cells.strings, "nan|#n/a|<na>")), cells.name, "target")
         return select(cells.strings, cells.index)
-    numbers = cells.numbers(decimal_mark(cells))
+    numbers = _numbers(cells)
     _refuse_missing(numbers.absent(), cells.name, "target")
     if is_truth:
         return numbers.values.astype(bool)
@@ -103,8 +118,7 @@ def _typed_labels(cells: Cells) -> Raw:
 
 def read_numbers(values: Any, name: str, role: str = "target") -> np.ndarray:
     """Return finite float64 values, which may share memory with the input. `role` is the word for them in errors."""
-    cells = Cells(name, _one_column(values, name))
-    numbers = cells.stored_numbers or cells.numbers(decimal_mark(cells))
+    numbers = _numbers(Cells(name, _one_column(values, name)))
     return _finite(numbers.floats().astype(np.float64, copy=False), name, role)
 
 
@@ -128,7 +142,7 @@ def read_order(values: Any, name: str) -> np.ndarray:
     elif times.is_instant(cells.type) or (is_text and matches(cells.strings, times.DATE_LIKE).any()):
         moments = cells.moments(date_order(cells))
     else:
-        numbers = cells.stored_numbers or cells.numbers(decimal_mark(cells))
+        numbers = _numbers(cells)
         _refuse_missing(numbers.absent(), name, "time column")
         return _ranks(numbers.values)[1]
     _refuse_missing(moments.missing, name, "time column")

@@ -1,11 +1,12 @@
 """Parse dates, times of day and durations, and split instants into calendar parts.
 
-Instants are counted in UTC, and a time without a zone is taken as UTC, so no time-zone database is involved.
+Instants are counted in UTC, and a time without a zone is taken as UTC.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -30,6 +31,8 @@ _CLOCK = r"(?P<hour>\d\d?)" + _PAST_THE_HOUR
 _ZONE = r"(?: ?(?:z|utc|gmt))?(?: ?(?P<sign>[+-])(?P<zone_hours>\d\d)(?::?(?P<zone_minutes>\d\d))?)?"
 _THEN = rf"(?:(?:t|,? +){_CLOCK}{_ZONE})?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
+_MODERN_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_COMPACT_DATE = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"  # looks like a number, so it is never detected
 _DATE_FORMS = (
     r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)" + _THEN,
     r"(?P<first>\d\d?)[-/.](?P<next>\d\d?)[-/.](?P<year>\d{4})" + _THEN,
@@ -37,11 +40,25 @@ _DATE_FORMS = (
     r"(?P<first>\d\d)[-.](?P<next>\d\d)[-.](?P<year>\d\d)" + _THEN,
     rf"{_WEEKDAY}(?P<day>\d\d?)(?:st|nd|rd|th|\.)?[-/ ]?{_MONTH},?[-/ ]?{_YEAR}{_THEN}",
     rf"{_WEEKDAY}{_MONTH}[- ](?P<day>\d\d?)(?:st|nd|rd|th)?,?[- ]{_YEAR}{_THEN}",
-    r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+    rf"{_MODERN_YEAR}-(?P<month>\d\d)",
     rf"{_MONTH}[- ](?P<year>\d{{4}})",
 )
-DATE_LIKE = "|".join(_DATE_FORMS)
-_COMPACT_DATE = r"(?P<year>\d{4})(?P<month>\d\d)(?P<day>\d\d)"  # looks like a number, so it is never detected
+_EXTENDED_FORMS = (
+    rf"(?P<month>\d\d?)[-/]{_MODERN_YEAR}",
+    rf"(?P<month>0\d)\.{_MODERN_YEAR}",
+    rf"{_MODERN_YEAR}(?:/|-?m)(?P<month>\d\d?)",
+    rf"{_MODERN_YEAR}[-/ ]?{_MONTH}(?:[-/ ](?P<day>\d\d?){_THEN})?",
+    rf"{_MONTH}(?:/|, )?{_MODERN_YEAR}",
+    rf"{_MONTH}(?:-| ?')(?P<year>\d\d)",
+    rf"{_MODERN_YEAR}[-/ ]?q(?P<quarter>[1-4])",
+    rf"q(?P<quarter>[1-4])[-/ ]?{_MODERN_YEAR}",
+    "(?P<year>\\d{4})\u5e74 ?(?P<month>\\d\\d?)\u6708(?: ?(?P<day>\\d\\d?)\u65e5" + _THEN + ")?",
+    rf"{_COMPACT_DATE}t(?P<hour>\d\d)(?P<minute>[0-5]\d)(?:(?P<second>[0-5]\d){_FRACTION})?{_ZONE}",
+    rf"(?P<year>\d{{4}})-(?P<month>\d\d)-(?P<day>\d\d)[t ](?P<hour>\d\d){_ZONE}",
+)
+BASIC_DATE_LIKE = "|".join(_DATE_FORMS)
+DATE_LIKE = "|".join(_DATE_FORMS + _EXTENDED_FORMS)
+_LATE_MONTH = rf"(?P<month>1[0-2])\.{_MODERN_YEAR}"  # like _COMPACT_DATE
 DURATION_LIKE = rf"(?:(?P<day>-?\d{{1,9}}) days?,? ?\+?)?(?:(?P<hour>\d{{1,9}}){_PAST_THE_HOUR})?"
 _ISO = r"\d{4}-\d\d-\d\d(?:[t ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?(?:z|[+-]\d\d:?\d\d)?)?"
 
@@ -125,12 +142,13 @@ def spell_times(array: pa.Array) -> pa.Array:
 
 
 def has_zone(strings: pa.Array) -> np.ndarray:
-    return matches(strings, r".*:\d\d.*(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)")
+    return matches(strings, r"(?:.*:|\d{4}-\d\d-\d\d[t ]|\d{8}t)\d\d.*(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)")
 
 
-def is_local(strings: pa.Array) -> np.ndarray:
-    """Return which date strings carry an offset other than that of UTC."""
-    return has_zone(strings) & ~matches(strings, r".*(?:z|utc|gmt|[+-]00(?::?00)?)")
+def written_offsets(strings: pa.Array) -> np.ndarray:
+    """Return the seconds by which each date is ahead of UTC, going by its last characters."""
+    endings = pc.utf8_slice_codeunits(strings, -len("+00:00")).dictionary_encode()
+    return _Parts(endings.dictionary, f"(?s).*?{_ZONE}").offset()[to_numpy(endings.indices, 0)]
 
 
 def parse_iso(strings: pa.Array) -> Times | None:
@@ -144,14 +162,15 @@ def parse_iso(strings: pa.Array) -> Times | None:
         return None
 
 
-def parse_dates(strings: pa.Array, order: str = "") -> Times:
+def parse_dates(strings: pa.Array, order: str, extended: bool) -> Times:
     """Parse tidy strings; the rest come back as missing, as do dates that need an `order` and have none."""
     if (iso := parse_iso(strings)) is not None:
         return iso
     seconds, nanos = np.zeros((2, len(strings)), np.int64)
     parsed, pending = np.zeros(len(strings), bool), ~nulls(strings)
-    head = select(strings, pending)[:1]
-    for form in sorted((*_DATE_FORMS, _COMPACT_DATE), key=lambda form: not matches(head, form).any()):
+    forms = (*_DATE_FORMS, _COMPACT_DATE, *((*_EXTENDED_FORMS, _LATE_MONTH) if extended else ()))
+    one = select(strings, pending)[:1]  # no text fits two forms, so trying this one's first only saves time
+    for form in chain((form for form in forms if matches(one, form).any()), forms):
         if not pending.any():
             break
         rows = np.flatnonzero(pending)[matches(select(strings, pending), form)]
@@ -195,6 +214,10 @@ class _Parts:
     def nanos(self) -> np.ndarray:
         return self.number("fraction") * 10 ** (9 - self.length("fraction"))
 
+    def offset(self) -> np.ndarray:
+        size = self.number("zone_hours") * 3600 + self.number("zone_minutes") * 60
+        return np.where(self.equals("sign", "-"), -size, size)
+
     def clock(self) -> np.ndarray:
         hour = self.number("hour")
         hour = np.where(self.length("half") > 0, hour % 12 + 12 * self.equals("half", "p"), hour)
@@ -205,6 +228,8 @@ def _day_and_month(parts: _Parts, order: str) -> tuple[np.ndarray, np.ndarray]:
     if "name" in parts.groups:
         month = pc.index_in(pc.utf8_slice_codeunits(parts.groups["name"], 0, 3), value_set=from_strings(_MONTHS))
         return parts.number("day"), to_numpy(month) + 1
+    if "quarter" in parts.groups:
+        return parts.number("day"), 3 * parts.number("quarter") - 2
     if "first" not in parts.groups:
         return parts.number("day"), parts.number("month")
     one, other = parts.number("first"), parts.number("next")
@@ -217,14 +242,11 @@ def _day_and_month(parts: _Parts, order: str) -> tuple[np.ndarray, np.ndarray]:
 def _instants(parts: _Parts, order: str) -> tuple[np.ndarray, np.ndarray]:
     """Return seconds since 1970, and which of them are real dates."""
     day, month = _day_and_month(parts, order)
-    if "day" not in parts.groups and "first" not in parts.groups:
-        day = day + 1
+    day = np.where(parts.length("day") + parts.length("first"), day, 1)
     year = parts.number("year")
     year = np.where(parts.length("year") == 2, year + np.where(year < 69, 2000, 1900), year)  # as POSIX does
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
     dates = months.astype("M8[D]") + (day - 1)
     valid = (month >= 1) & (month <= 12) & (dates.astype("M8[M]") == months)
     clock = parts.clock()
-    offset = parts.number("zone_hours") * 3600 + parts.number("zone_minutes") * 60
-    offset = np.where(parts.equals("sign", "-"), -offset, offset)
-    return dates.astype(np.int64) * DAY + clock - offset, valid & (clock <= DAY)
+    return dates.astype(np.int64) * DAY + clock - parts.offset(), valid & (clock <= DAY)

@@ -36,8 +36,12 @@ def split_words(strings: pa.Array) -> tuple[pa.Array, np.ndarray]:
     return lists.flatten(), to_numpy(pc.list_parent_indices(lists))
 
 
+def ascii_lower(text: str) -> str:
+    return text.lower() if text.isascii() else text.encode().lower().decode()
+
+
 def split_text(text: str) -> list[str]:
-    return (text.lower() if text.isascii() else text.encode().lower().decode()).split(" ")
+    return ascii_lower(text).split(" ")
 
 
 def known_words(ids: np.ndarray, owners: np.ndarray, n_strings: int) -> Words:

@@ -9,7 +9,7 @@ import numpy as np
 from ordboost.frames import Column, Field, Schema
 from ordboost.frames.fields import NUMBER_KINDS
 from ordboost.frames.numbers import EXACT_FLOATS
-from ordboost.model.onnx.dates import calendar_part
+from ordboost.model.onnx.dates import calendar_part, wall_clock
 from ordboost.model.onnx.graph import Graph, Tensor
 from ordboost.model.onnx.text import Text
 
@@ -56,20 +56,19 @@ def read_fields(inputs: Inputs, schema: Schema, used: Iterable[int]) -> dict[int
     """
     wanted = set(used)
     values: dict[int, Tensor] = {}
-    for column, indices in zip(schema.columns, schema.fields_of, strict=True):
+    for place, (column, indices) in enumerate(zip(schema.columns, schema.fields_of, strict=True)):
         if indices:
-            chosen = {index: schema.fields[index] for index in indices if index in wanted}
-            has_labels = any(schema.fields[index].part == "label" for index in indices)
-            read = _reader(inputs, column, list(chosen.values()), has_labels)
-            values |= {index: read(field) for index, field in chosen.items()}
+            fields = [schema.fields[index] for index in schema.fields_behind(place, wanted)]
+            read = _reader(inputs, column, fields, {schema.fields[index].part for index in indices})
+            values |= {index: read(schema.fields[index]) for index in indices if index in wanted}
     return values
 
 
-def _reader(inputs: Inputs, column: Column, fields: Sequence[Field], has_labels: bool) -> Reader:
-    if column.kind in NUMBER_KINDS:
+def _reader(inputs: Inputs, column: Column, fields: Sequence[Field], parts: set[str]) -> Reader:
+    if column.kind in NUMBER_KINDS and "spelling" not in parts:
         return _number_reader(inputs, column, fields)
     if column.kind in ("datetime", "duration"):
-        return _time_reader(inputs, column, fields, has_labels)
+        return _time_reader(inputs, column, fields, "label" in parts)
     return _text_reader(inputs, column, fields)
 
 
@@ -126,12 +125,14 @@ def _time_reader(inputs: Inputs, column: Column, fields: Sequence[Field], has_la
         missing = graph.Equal(ticks, MISSING_INTEGER)
         return missing, graph.floor_divide(graph.Where(missing, 0, ticks), _MICROSECONDS)
 
+    local_seconds = cache(lambda: wall_clock(graph, split()[1], column.zone))
+
     def read(field: Field) -> Tensor:
         missing, seconds = split()
         if field.part == "label":
-            return graph.Where(missing, Text(graph, cells, column, fields).codes(field), 0)
+            return graph.Where(missing, Text(graph, cells, column, fields).codes, 0)
         if field.part not in ("trend", "value"):
-            return graph.Where(missing, np.nan, calendar_part(graph, seconds, field.part))
+            return graph.Where(missing, np.nan, calendar_part(graph, local_seconds(), field.part))
         fraction = graph.Div(graph.cast(graph.Mod(ticks, _MICROSECONDS), np.float64), float(_MICROSECONDS))
         whole = graph.cast(graph.Sub(seconds, column.origin), np.float64)
         return graph.Where(missing, np.nan, graph.Add(whole, fraction))
@@ -147,13 +148,15 @@ def _text_reader(inputs: Inputs, column: Column, fields: Sequence[Field]) -> Rea
         text = tidied()
         if field.part == "present":
             return text.present()
-        if field.part in ("level", "words"):
-            return text.codes(field) if field.part == "level" else text.words(field)
-        if column.style == "," or 2 * abs(column.origin) >= EXACT_FLOATS:
-            reason = "decimal commas" if column.style == "," else "more digits than float64 holds"
-            refuse(column.name, f"it mixes words with numbers that have {reason}. Declare it categorical, or split it")
+        if field.part == "words":
+            return text.words(field)
+        if field.part in ("level", "spelling"):
+            return text.codes
+        if 2 * abs(column.origin) >= EXACT_FLOATS:
+            reason = "it mixes words with numbers that have more digits than float64 holds"
+            refuse(column.name, f"{reason}. Declare it categorical, or split it")
         if field.part == "value":
             return graph.Sub(text.numbers, float(column.origin))
-        return graph.Where(graph.IsNaN(text.numbers), text.codes(field), 0)
+        return graph.Where(graph.IsNaN(text.numbers), text.codes, 0)
 
     return read

@@ -3,12 +3,28 @@
 import numpy as np
 
 from ordboost.frames.times import CALENDAR, DAY
+from ordboost.frames.zones import offsets_of
 from ordboost.model.onnx.graph import Graph, Tensor
 
 _DAYS_IN_400_YEARS = 146_097  # after which the Gregorian calendar repeats
 _LEAP_YEAR = np.arange(np.datetime64("2000-01-01"), np.datetime64("2001-01-01")).astype("M8[s]").astype(np.int64)
 _DAYS_TO_MARCH_2000 = 11_017
 _DAYS_BEFORE_MARCH = 60  # in a leap year
+
+
+def wall_clock(graph: Graph, seconds: Tensor, zone: str) -> Tensor:
+    """The twin of `frames.zones.Offsets.wall_clock`: a binary search among the zone's changes of offset."""
+    changes, offsets = offsets_of(zone)
+    if not changes:
+        return graph.Add(seconds, offsets[0])
+    n_steps = len(changes).bit_length()
+    starts = np.full(2**n_steps, np.iinfo(np.int64).max)
+    starts[1 : len(offsets)] = changes
+    table, place = graph.Identity(starts), graph.Mul(seconds, 0)
+    for step in reversed(range(n_steps)):
+        later = graph.Add(place, 2**step)
+        place = graph.Where(graph.Less(seconds, graph.Gather(table, later)), place, later)
+    return graph.Add(seconds, graph.Gather(offsets, place))
 
 
 def calendar_part(graph: Graph, seconds: Tensor, part: str) -> Tensor:
