@@ -213,7 +213,7 @@ def test_codes_stay_apart_as_labels_and_groups(tmp_path):
 
 # Levels, headers and labels as people type them
 
-PLACES = ["São Paulo", "New York", "Straße", "İzmir", "Нижний Новгород", "Oslo", "OSLO", "Évry", "ÉVRY", "NA"]
+PLACES = ["São Paulo", "New York", "Straße", "İzmir", "Нижний Новгород", "Oslo", "OSLO", "Évry", "ÉVRY", "NA", "O'Hare"]
 TYPED = {
     nfd("São Paulo"): "São Paulo",
     "SÃO PAULO": "São Paulo",
@@ -226,6 +226,7 @@ TYPED = {
     nfd("Évry"): "Évry",
     "évry": "unseen",
     "na": "NA",
+    "O\u2019Hare": "O'Hare",
     "null": None,
     "Sao Paulo": "unseen",
 }
@@ -364,7 +365,7 @@ def test_numpy_times_beside_numpy_numbers_do_not_crash():
     script = """
 import itertools, numpy as np
 from ordboost.frames.raw import as_raw
-cells = [np.datetime64("2021-03-04"), np.timedelta64(1, "s"), np.int64(0), np.float32(1.5), np.True_, None]
+cells = [np.datetime64("2021-03-04"), np.timedelta64(1, "s"), np.int64(0), np.float32(1.5), np.True_, 2.5]
 for pair in itertools.permutations(cells, 2):
     assert len(as_raw(list(pair), "c")) == 2
     try:
@@ -440,6 +441,11 @@ def test_version_1_takes_months_and_units_for_words():
     assert_equal(read(schema, ["03/2021", "2021 Mar"]), {"month": [NAN, NAN], "label": [1, 2]})
     schema = version_1("mixed", ["value", "label"], ["12kg"], lenient=True)
     assert_equal(read_everywhere(schema, ["12kg"]), {"value": [NAN], "label": [1]})
+
+
+def test_version_1_takes_a_trailing_minus_for_a_word():
+    schema = version_1("mixed", ["value", "label"], ["12.5-"], lenient=True)
+    assert_equal(read_everywhere(schema, ["12.5-", "3-"]), {"value": [NAN, NAN], "label": [1, 2]})
 
 
 def test_version_1_lets_any_declared_mark_overrule_the_file(tmp_path):

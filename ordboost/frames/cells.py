@@ -18,6 +18,7 @@ from ordboost.frames.numbers import (
     EXACT_FLOATS,
     IN_DOUBT,
     MISSING_MARKERS,
+    TRAILING_MINUS,
     Numbers,
     level_names,
     parse_numbers,
@@ -51,7 +52,7 @@ class Notation(NamedTuple):
     decimal: str = ""
     unit: str = ""
     verbatim: bool = True
-    extended_dates: bool = True
+    extended_forms: bool = True
 
 
 UNSETTLED = Notation()
@@ -159,8 +160,11 @@ class Cells:
 
     @lazy
     def numerals(self) -> pa.Array:
-        """`strings` without their unit."""
-        return without_unit(self.strings, self.notation.unit)
+        """`strings` without their unit, and with a minus that follows a number put before it."""
+        numerals = without_unit(self.strings, self.notation.unit)
+        if self.notation.extended_forms and to_numpy(pc.ends_with(numerals, "-"), False).any():
+            return pc.replace_substring_regex(numerals, f"^{TRAILING_MINUS}$", r"-\1")
+        return numerals
 
     @lazy
     def parsed_numbers(self) -> Numbers:
@@ -221,7 +225,7 @@ class Cells:
                 self._times[style] = times.parse_durations(self.strings)
             else:
                 strings = self.strings if self.is_text else level_names(self.strings)
-                self._times[style] = times.parse_dates(strings, style, self.notation.extended_dates)
+                self._times[style] = times.parse_dates(strings, style, self.notation.extended_forms)
         return self._times[style]
 
     def moments(self, style: str = "", lenient: bool = False) -> Times:

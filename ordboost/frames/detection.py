@@ -183,7 +183,7 @@ class _Detector:
         if not n_numbers:
             return self.numbers(cells.numbers(), "true or false", "boolean")
         reason = "numbers" if cells.holds_numbers else "numbers stored as text"
-        if 2 * len(pc.unique(cells.names).drop_null()) <= rows.sum() and (twins := twin_fractions(cells)).any():
+        if (twins := twin_fractions(cells)).any() and 2 * len(pc.unique(cells.names).drop_null()) <= rows.sum():
             column = self.column("numeric", f"{reason}; some, such as {cells.example(twins)}, may be codes")
             fields = [
                 Field(self.index, "value"),

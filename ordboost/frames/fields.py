@@ -56,12 +56,12 @@ class Column:
     unit: str = ""  # that may follow the numbers
     firm_style: bool = False  # the user gave the style, so it overrules what a file proves
     verbatim: bool = True  # levels are spelt as in training and also fit other spellings; else 3.10 is named 3.1
-    extended_dates: bool = True  # text such as 03/2021 and 2021Q1 is a date, and not a word
+    extended_forms: bool = True  # 03/2021 and 2021Q1 are dates and 12.5- is a number, and none is a word
 
     def cells(self, raw: Raw) -> Cells:
         """Return values of this column, to be read as they were in training."""
         decimal = "" if self.kind == "datetime" else self.style
-        notation = Notation(decimal, self.unit, self.verbatim, self.extended_dates)
+        notation = Notation(decimal, self.unit, self.verbatim, self.extended_forms)
         return cells_of(self.name, raw, self.style if self.firm_style else "", notation)
 
 
@@ -310,7 +310,7 @@ def _refuse_zoneless(cells: Cells) -> None:
         return
     if cells.iso_times is not None and times.has_zone(cells.raw[:16]).any():
         return  # Arrow takes all with zones or all without
-    date_like = times.DATE_LIKE if cells.notation.extended_dates else times.BASIC_DATE_LIKE
+    date_like = times.DATE_LIKE if cells.notation.extended_forms else times.BASIC_DATE_LIKE
     zoneless = matches(cells.strings, date_like) & ~times.has_zone(cells.strings) & (cells.counts > 0)
     if zoneless.any():
         cells.refuse(zoneless, "was fitted on times with a time zone and needs one")

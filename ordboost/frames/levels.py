@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
@@ -14,10 +15,13 @@ from ordboost.frames.buffers import blank_out, from_numpy, from_strings, select,
 from ordboost.frames.lazy import lazy
 from ordboost.frames.numbers import level_names, to_plain, without_unit
 
+_ORDINARY = dict(zip("\u2018\u2019\u201c\u201d\u2010\u2013\u2014", "''\"\"---", strict=True))
+_TYPOGRAPHY = re.compile(f"[{''.join(_ORDINARY)}]")  # searching is much faster than str.translate
+
 
 def one_form(text: str) -> str:
-    """Compose accents, and turn non-breaking spaces, ligatures and full-width letters into ordinary ones."""
-    return unicodedata.normalize("NFKC", text)
+    """Compose accents, and make non-breaking spaces, full-width letters, curly quotes and dashes ordinary."""
+    return _TYPOGRAPHY.sub(lambda found: _ORDINARY[found[0]], unicodedata.normalize("NFKC", text))
 
 
 def one_case(text: str) -> str:

@@ -95,7 +95,9 @@ def long_codes(cells: Cells) -> np.ndarray:
 
 def twin_fractions(cells: Cells) -> np.ndarray:
     """Flag the strings such as 3.10 whose number is also there in a shorter spelling, as with versions."""
-    padded = matches(cells.strings, r"\d+\.\d*[1-9]0+") & cells.stated & (cells.decimal != ",")
+    if cells.decimal == "," or not contains(cells.strings, b"."):
+        return np.zeros(len(cells.strings), bool)
+    padded = matches(cells.strings, r"\d+\.\d*[1-9]0+") & cells.stated
     if padded.any():
         shortest = select(cells.strings, cells.stated & ~padded)
         padded[padded] = ~nulls(pc.index_in(level_names(select(cells.strings, padded)), value_set=shortest))

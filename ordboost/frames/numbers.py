@@ -35,6 +35,7 @@ _ONLY_WITH = {
 _SPACED = rf"[1-9]\d{{0,2}}(?:{_GROUPS}\d{{3}})+"
 DRESSED = rf"[-+({_MINUS}]?(?:{_CURRENCY})?-?(?:%s)(?:{_CURRENCY}|[{_SPACE}]?%%)?\)?"
 EITHER_MARK = DRESSED % r"[1-9]\d{0,2}[.,]\d{3}"
+TRAILING_MINUS = rf"(\d(?:[\d.,]|{_GROUPS})*)-"  # as accounting systems write it
 TRAILING_ZEROS = r"^(-?(?:0|[1-9]\d*))(?:\.0+|(\.\d*[1-9])0+)$"
 WORD_NAMES = (("True|TRUE", "true"), ("False|FALSE", "false"), ("-0", "0"))  # spellings, and their level
 _RESPELT = re.compile(TRAILING_ZEROS + r"|^(?:True|TRUE|False|FALSE|-0)$")

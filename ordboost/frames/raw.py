@@ -7,6 +7,7 @@ import re
 import reprlib
 import sys
 from collections.abc import Collection
+from contextlib import suppress
 from decimal import Decimal
 from operator import attrgetter
 from typing import Any, NamedTuple, TypeAlias
@@ -14,9 +15,10 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 import pyarrow as pa
 
-from ordboost.frames.buffers import TEXT, from_numpy, select, whole
+from ordboost.frames.buffers import TEXT, from_numpy, select, to_numpy, whole
 from ordboost.frames.numbers import TRAILING_ZEROS
 
+_TRUTHS = {bool, np.bool_}
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -138,10 +140,13 @@ def _from_arrow(values: pa.Array | pa.ChunkedArray, name: str) -> pa.Array:
 
 def _from_objects(cells: np.ndarray, name: str) -> pa.Array:
     """Leave to Arrow only what it converts faithfully, and alike whichever cell comes first."""
-    try:
-        return pa.array(cells, TEXT, from_pandas=True)  # most are text, and others fail at once
-    except (pa.ArrowException, UnicodeError):
-        types = set(map(type, cells))
+    with suppress(pa.ArrowException, UnicodeError, OverflowError):  # most columns are text or floats, which is quick
+        if not len(cells) or type(cells[0]) is not float or cells[0] != cells[0]:
+            return pa.array(cells, TEXT, from_pandas=True)
+        array = pa.array(cells, pa.float64(), from_pandas=True)
+        if _TRUTHS.isdisjoint(map(type, cells[np.isin(to_numpy(array), (0, 1))])):
+            return array
+    types = set(map(type, cells))
     # Arrow crashes on NumPy's times beside NumPy's numbers, even inside a nested cell.
     if any(issubclass(own, np.datetime64 | np.timedelta64 | Collection) for own in types):
         return _spell_objects(cells, name)
@@ -155,7 +160,7 @@ def _from_objects(cells: np.ndarray, name: str) -> pa.Array:
         present = cells[np.asarray(array.is_valid())]
         is_faithful = len(set(map(type, present))) <= 1 and (not pa.types.is_timestamp(kind) or _share_a_zone(present))
     elif pa.types.is_floating(kind):
-        is_faithful = types.isdisjoint((bool, np.bool_))
+        is_faithful = _TRUTHS.isdisjoint(types)
     else:
         is_faithful = pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
     return _from_arrow(array, name) if is_faithful else _spell_objects(cells, name)

@@ -17,7 +17,7 @@ from ordboost.frames.zones import offsets_of
 
 _COLUMN_KEYS = get_type_hints(Column)
 # What format version 1 did not store, and how it read its columns. Any style of a declared column was firm.
-_VERSION_1 = {"zone": "", "unit": "", "firm_style": False, "verbatim": False, "extended_dates": False}
+_VERSION_1 = {"zone": "", "unit": "", "firm_style": False, "verbatim": False, "extended_forms": False}
 _LONGEST_UNIT = 40  # characters; detection finds none longer
 _FIELD_KEYS = {"column": int, "part": str, "n_levels": int, "tentative": bool, "has_levels": bool}
 

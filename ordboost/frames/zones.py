@@ -65,6 +65,11 @@ def _offset_at(zone: dt.tzinfo, instant: int) -> int:
     return int(offset.total_seconds()) if offset else 0
 
 
+@cache
+def _places() -> list[str]:
+    return sorted(filter(_PLACE.match, zoneinfo.available_timezones()))
+
+
 def zone_behind(instants: np.ndarray, offsets: np.ndarray) -> str:
     """Return a zone that has these offsets at these instants, or "" if none has."""
     if not np.ptp(offsets):
@@ -78,7 +83,7 @@ def zone_behind(instants: np.ndarray, offsets: np.ndarray) -> str:
     # Zones that fit may part ways later, so follow the rules that most of them have in the next ten years.
     by_future = defaultdict(list)
     future = range(int(instants[-1]), int(instants[-1]) + 3650 * _DAY, 14 * _DAY)
-    for name in sorted(filter(_PLACE.match, zoneinfo.available_timezones())):
+    for name in _places():
         offset_at = partial(_offset_at, zoneinfo.ZoneInfo(name))
         if all(offset_at(instant) == offset for instant, offset in probes):
             by_future[tuple(map(offset_at, future))].append(name)

@@ -22,6 +22,7 @@ from ordboost.frames.numbers import (
     DRESSED,
     MISSING_MARKERS,
     PLAIN_NUMBER,
+    TRAILING_MINUS,
     TRAILING_ZEROS,
     WORD_NAMES,
     needs_mark,
@@ -151,6 +152,7 @@ class Text:
         spellings = self._dressed_spellings()
         place = graph.look_up(self.cells, {text: index for index, text in enumerate(spellings)}, -1)
         maybe = _MAYBE_NUMBER + (f"|{with_unit(self.column.unit)}" if self.column.unit else "")
+        maybe += f"|{TRAILING_MINUS}" if self.column.extended_forms else ""
         unread = graph.And(graph.matches(self.cells, maybe), graph.Not(plain))
         fault = "is a number with a sign, separator or unit that the graph cannot read. Write it plainly"
         cells = self._unless(graph.And(unread, graph.Less(place, 0)), self.cells, fault)
@@ -182,4 +184,4 @@ def _spellings(name: str) -> Iterator[str]:
     yield name
     for cased in cases:
         for form in (cased, unicodedata.normalize("NFD", cased)):
-            yield from (form, form.replace(" ", "\u00a0"))
+            yield from (form, form.replace(" ", "\u00a0"), form.replace("'", "\u2019"))
