@@ -304,6 +304,8 @@ def test_numbers_with_one_unit(form):
 def test_units_go_with_separators_plurals_and_words():
     assert rows(fit(["1.200,5 kg", "7,25 kg", "3 KG"])[1]["value"]) == [1200.5, 7.25, 3]
     assert rows(fit(["12A", "3A"], "numeric")[1]["value"]) == [12, 3]
+    with pytest.raises(ValueError, match="must hold numbers, but it has the value '12O'"):
+        fit(["110", "130", "12O"], "numeric")
     assert read_numbers(["1 star", "2 stars", "5 stars"], "y").tolist() == [1, 2, 5]
     schema, _ = fit(["1 year", *(f"{n} years" for n in range(2, 10)), "10+ years"] * 2)
     parts = read_everywhere(schema, ["1 year", "3", "10+ years"])

@@ -67,7 +67,7 @@ def _unit(cells: Cells, is_declared: bool) -> str:
         return ""
     is_bare = matches(cells.strings, f"{PLAIN_NUMBER}|[^a-z]*\\d") & cells.stated
     others = select(cells.strings, cells.stated & ~is_bare)
-    if len(others) < (1 if is_declared else max(_FEWEST_QUANTITIES, is_bare.sum())):
+    if len(others) < max(1 if is_declared else _FEWEST_QUANTITIES, is_bare.sum()):
         return ""
     found = pc.extract_regex(others, NUMBER_AND_UNIT).drop_null()
     if len(found) < _UNIT_SHARE * len(others):
