@@ -16,7 +16,7 @@ from ordboost.frames import Schema, SparseNumbers, Words, check_not_empty, detec
 
 
 def detect(data, **options):
-    source = open_source(data, **options)
+    source = open_source(data, **options).without_empty_records()
     with ThreadPoolExecutor(2) as pool:
         detected = list(pool.map(lambda pair: detect_column(pair[1], source, pair[0]), enumerate(source.names)))
     return Schema.of(detected, source.named), [listed(values) for result in detected for values in result[2]]

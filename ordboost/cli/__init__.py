@@ -26,7 +26,7 @@ COMMANDS = [
 @click.version_option(package_name="ordboost-learn", prog_name="ordboost")
 @click.option("--debug", is_flag=True, help="Show the traceback of an error.")
 def main(debug: bool) -> None:
-    """Gradient boosting on raw tables: parquet, Feather, CSV or TSV.
+    """Gradient boosting on raw tables: parquet, Feather, CSV, TSV or Delta, here or at an address such as s3://bucket/key.
 
     \b
       ordboost fit train.parquet --target late -o late.ordboost

@@ -1,8 +1,6 @@
 """The arguments and options that several commands share."""
 
-import os
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +10,23 @@ Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
 _USUAL_COVERAGE = 0.9
 
-TABLE = click.Path(exists=True, path_type=Path)
-MODEL = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+class _Place(click.Path):
+    """A local path is checked by click. An address, which a `Path` would mangle, becomes a `Location`."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        from ordboost.locations import is_address, locate
+
+        if not is_address(value):
+            return super().convert(value, param, ctx)
+        location = locate(value)
+        if self.exists and not location.exists():
+            self.fail(f"{location} does not exist.", param, ctx)
+        return location
+
+
+TABLE = _Place(exists=True, path_type=Path)
+MODEL = _Place(exists=True, dir_okay=False, path_type=Path)
 
 model = click.argument("model_path", metavar="MODEL", type=MODEL)
 data = click.argument("data", type=TABLE)
@@ -50,7 +63,7 @@ n_jobs = click.option("--n-jobs", type=int, callback=_not_zero, help="Threads.  
 
 
 def output(description: str, required: bool = True) -> Decorator:
-    path = click.Path(dir_okay=False, readable=False, path_type=Path)
+    path = _Place(dir_okay=False, readable=False, path_type=Path)
     return click.option("-o", "--output", type=path, required=required, help=description)
 
 
@@ -63,22 +76,12 @@ def together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
-class _Rehearsal(Exception):
-    pass
-
-
 def check_output(path: Path, *inputs: Path | None) -> None:
     """Refuse, before any work is done, an output that is an input or that cannot be written."""
-    from ordboost.files import atomic_write, refuse_overwriting_inputs
+    from ordboost.files import check_writable, refuse_overwriting_inputs
 
     refuse_overwriting_inputs(path, filter(None, inputs))
-    if path.exists() and not os.access(path, os.W_OK):
-        raise ValueError(f"Cannot write {path}: it is read-only.")
-    try:
-        with suppress(_Rehearsal), atomic_write(path):
-            raise _Rehearsal
-    except OSError as error:
-        raise ValueError(f"Cannot write {path}: {error.strerror or error}.") from error
+    check_writable(path)
 
 
 def check_table_output(path: Path, *inputs: Path | None) -> None:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -11,14 +10,13 @@ from ordboost import dask as on_dask
 from ordboost.cli.estimator import build_estimator
 from ordboost.dask.tables import as_frame
 from ordboost.frames import Source, open_source
-from ordboost.frames.stored import Folder, ParquetFile
 
 _ROWS_A_VALUE, _MOST_ROWS = 10, 20_000  # enough to tell classes from amounts
 
 
 @contextmanager
 def cluster_estimator(
-    address: str, data: Path, targets: Sequence[str], task: str | None, options: Mapping[str, Any]
+    address: str, data: Source, targets: Sequence[str], task: str | None, options: Mapping[str, Any]
 ) -> Iterator[Any]:
     """Connect to the scheduler, and give the Dask estimator that the options describe."""
     from distributed import Client
@@ -32,14 +30,7 @@ def cluster_estimator(
         yield getattr(on_dask, name)(**local.get_params())
 
 
-def shared_path(path: Path) -> Path:
-    """A parquet file or folder, as workers in other directories can find it."""
-    if not isinstance(open_source(path), ParquetFile | Folder):
-        raise ValueError(f"--scheduler needs a parquet file or folder, and {path} is neither.")
-    return path.resolve()
-
-
-def _glimpse(data: Path, targets: Sequence[str]) -> Source:
+def _glimpse(data: Source, targets: Sequence[str]) -> Source:
     """A few rows of each of the targets' values, found by the workers. The other columns are left empty."""
     frame = as_frame(data)
     open_source(frame._meta).to_arrow(targets)  # refuses a misspelt name

@@ -54,7 +54,7 @@ def cv(
     from ordboost.frames import open_source
     from ordboost.validation import cross_validate
 
-    source, y = open_source(data, encoding=encoding), target_of(targets)
+    source, y = open_source(data, encoding=encoding).without_empty_records(), target_of(targets)
     source.to_arrow(keep)  # a misspelt name must not wait for the fits
     estimator = build_estimator(source, targets, task, options)
     names = list(dict.fromkeys(metrics)) or estimator.eval_metric or usual_metrics_for(estimator, source, y)

@@ -37,7 +37,8 @@ def evaluate(
     from ordboost.frames import open_source
 
     estimator = load(model_path).set_params(n_jobs=n_jobs)
-    rows = scoring.labelled_rows(estimator, open_source(data, encoding=encoding), targets, sample_weight)
+    source = open_source(data, encoding=encoding).without_empty_records()
+    rows = scoring.labelled_rows(estimator, source, targets, sample_weight)
     scores = scoring.scores(estimator, rows, metrics, threshold, arguments.coverage_for(estimator.model_, coverage))
     if as_json:
         echo_json({"rows": len(rows), **scores})

@@ -20,7 +20,7 @@ from ordboost.cli.program import INTERRUPTED, Failure
 @arguments.sample_weight
 @click.option("--eval-set", type=arguments.TABLE, help="A table whose score stops the fit.")
 @click.option("--warm-start", type=arguments.MODEL, help="Add trees to this model.")
-@click.option("--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at this address. DATA must be parquet.")
+@click.option("--scheduler", metavar="ADDRESS", help="Fit on the Dask cluster at this address.")
 @parameters.options
 def fit(
     data: Path,
@@ -44,18 +44,16 @@ def fit(
     from ordboost.cli.estimator import build_estimator, target_of
     from ordboost.frames import open_source
 
-    source: Any
-    held_out: Any
+    source = open_source(data, encoding=encoding).without_empty_records()
+    held_out = eval_set and open_source(eval_set, encoding=encoding).without_empty_records()
     with ExitStack() as stack:
         if scheduler is None:
-            source, held_out = (path and open_source(path, encoding=encoding) for path in (data, eval_set))
             estimator = build_estimator(source, targets, task, options, warm_start)
         elif warm_start is not None:
             raise ValueError("--warm-start is not available with --scheduler.")
         else:
-            from ordboost.cli.cluster import cluster_estimator, shared_path
+            from ordboost.cli.cluster import cluster_estimator
 
-            source, held_out = (path and shared_path(path) for path in (data, eval_set))
             estimator = stack.enter_context(cluster_estimator(scheduler, source, targets, task, options))
         earlier = getattr(estimator, "model_", None)
         try:
@@ -70,8 +68,12 @@ def fit(
 
 
 def _save_interrupted(estimator: Any, output: Path, cause: BaseException) -> None:
-    spares = (output.with_stem(f"{output.stem}.interrupted-{number}") for number in itertools.count(1))
-    path = next(path for path in itertools.chain([output], spares) if not path.exists())
+    from ordboost.locations import locate
+
+    given = locate(output)
+    stem = given.base_name.removesuffix(given.suffix)
+    spares = (given.beside(f"{stem}.interrupted-{number}{given.suffix}") for number in itertools.count(1))
+    path = next(path for path in itertools.chain([given], spares) if not path.exists())
     estimator.save(path)
     echo_summary(estimator.model_)
     reason, exit_code = ("Interrupted.", INTERRUPTED) if isinstance(cause, KeyboardInterrupt) else (cause, 1)

@@ -1,5 +1,6 @@
 """How every command ends: a mistake is one line and a non-zero exit."""
 
+import io
 import re
 import signal
 import sys
@@ -28,6 +29,12 @@ class Failure(click.ClickException):
 
 
 class Program(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        # On Windows, redirected output has a code page that lacks most of the world's letters.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        return super().main(*args, **kwargs)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)  # in the order of use
 

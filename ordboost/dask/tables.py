@@ -7,8 +7,11 @@ from typing import Any
 import dask.dataframe as dd
 import pandas as pd
 
+from ordboost.dask.stored import stored_frame
 from ordboost.estimators.inputs import split_eval_set
+from ordboost.frames.opening import open_path
 from ordboost.frames.sources import PandasSource
+from ordboost.frames.stored import FileSource
 
 
 @dataclass(frozen=True)
@@ -20,16 +23,16 @@ class Labelled:
 
 
 def is_lazy(data: Any) -> bool:
-    return isinstance(data, dd.DataFrame | str | os.PathLike)
+    return isinstance(data, dd.DataFrame | FileSource | str | os.PathLike)
 
 
-def as_frame(data: Any, argument: str = "X") -> dd.DataFrame:
+def as_frame(data: Any, argument: str = "X", keep_empty_records: bool = True) -> dd.DataFrame:
     if isinstance(data, dd.DataFrame):
         return data
     if not is_lazy(data):
-        raise TypeError(f"{argument} must be a Dask DataFrame or a parquet path, got {type(data).__name__}.")
-    frame = dd.read_parquet(os.fspath(data), split_row_groups=True)
-    return frame if frame.index.name is None else frame.reset_index()  # a named index is a column, as in a local fit
+        raise TypeError(f"{argument} must be a Dask DataFrame or a path, got {type(data).__name__}.")
+    source = data if isinstance(data, FileSource) else open_path(data)
+    return stored_frame(source if keep_empty_records else source.without_empty_records())
 
 
 def labelled(X: Any, y: Any, sample_weight: Any, argument: str = "X") -> Labelled:
@@ -37,7 +40,7 @@ def labelled(X: Any, y: Any, sample_weight: Any, argument: str = "X") -> Labelle
         raise ValueError(
             "fit requires y to be passed, but the target y is None. Give a column's name or a Dask Series."
         )
-    frame, targets = _attached(as_frame(X, argument), y, "y")
+    frame, targets = _attached(as_frame(X, argument, keep_empty_records=False), y, "y")
     frame, weights = _attached(frame, sample_weight, "sample_weight") if sample_weight is not None else (frame, [])
     if len(weights) > 1:
         raise ValueError(f"sample_weight must be one column, got {len(weights)}.")

@@ -23,7 +23,29 @@ def whole(array: pa.Array | pa.ChunkedArray) -> pa.Array:
         return array
     if array.num_chunks <= 1:
         return array.chunk(0) if array.num_chunks else pa.nulls(0, array.type)
+    if pa.types.is_dictionary(array.type):  # together, the chunks may have more levels than their indices can count
+        array = array.cast(pa.dictionary(pa.int32(), plain_type(array.type)))
     return (array.cast(TEXT) if pa.types.is_string(array.type) else array).combine_chunks()
+
+
+def plain_type(kind: pa.DataType) -> pa.DataType:
+    """Return the type of the values, whichever way they are laid out."""
+    if pa.types.is_dictionary(kind):
+        return plain_type(kind.value_type)
+    if pa.types.is_string(kind) or pa.types.is_string_view(kind):
+        return TEXT
+    return pa.large_binary() if pa.types.is_binary_view(kind) else kind
+
+
+def converted(array: pa.Array | pa.ChunkedArray, kind: pa.DataType) -> pa.Array | pa.ChunkedArray:
+    """Cast, also where Arrow has no direct way."""
+    if array.type == kind:
+        return array
+    if array.null_count == len(array):
+        return pa.nulls(len(array), kind)
+    if pa.types.is_dictionary(array.type) and not pa.types.is_dictionary(kind):
+        array = array.cast(pa.dictionary(pa.int32(), plain_type(array.type)))  # views cannot be looked up
+    return array.cast(kind)
 
 
 def to_numpy(array: pa.Array, null: float | None = None) -> np.ndarray:

@@ -3,75 +3,113 @@
 from __future__ import annotations
 
 import codecs
+import copy
 import csv
 import io
 import itertools
 import threading
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from pathlib import PurePosixPath
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from ordboost.frames import layout
-from ordboost.frames.buffers import TEXT, from_strings
+from ordboost.frames import headers, layout
+from ordboost.frames.buffers import TEXT, blank_out, from_numpy, from_strings, pack_strings, whole
+from ordboost.frames.lazy import lazy
 from ordboost.frames.numbers import IN_DOUBT, decimal_evidence
+from ordboost.frames.quoting import Block, MisplacedQuote, Quoting, skeleton
 from ordboost.frames.stored import FileSource
+from ordboost.locations import Location
 
 DELIMITERS = ",;\t|"
 HEAD_LINES, HEAD_CHARACTERS = 1000, 2**18  # where the header and the decimal mark are looked for
 DIALECT_CHARACTERS = 2**12
-BLOCK_BYTES = 2**20  # Arrow reads dozens of blocks ahead, and a row must fit in one
+_BUFFER_BYTES = 2**22  # text is asked for in small amounts, and each would be a request to a server
 
 
 class DelimitedFile(FileSource):
-    def __init__(self, path: Path, encoding: str) -> None:
+    """An empty record has all its delimiters and no value. A blank line is one only where there is one column."""
+
+    keeps_empty_records = True
+
+    def __init__(self, location: Location, encoding: str) -> None:
         try:
-            self.path, self.encoding = path, codecs.lookup(encoding).name.removesuffix("-sig")
+            self.location, self.encoding = location, codecs.lookup(encoding).name.removesuffix("-sig")
         except LookupError:
             raise ValueError(f"Unknown encoding {encoding!r}. Examples are utf-8, cp1252 and utf-16.") from None
-        self.lock = threading.Lock()
-        self.table: pa.Table | None = None
-        with self._explaining_errors():
-            lines = self._head()
-            self.block_bytes = max(BLOCK_BYTES, 8 * max(map(len, lines)))
-            self.delimiter = _delimiter(lines, path)
-            reader = csv.reader(lines, delimiter=self.delimiter)
-            rows = [([cell.strip() for cell in row], reader.line_num) for row in reader]
+        with self._text() as text:
+            lines = self._head(text)
+            self.delimiter = _delimiter(lines, location)
+        with self._text() as text:
+            head = next(Quoting(self.delimiter).blocks(text, 1, None, sum(map(len, lines))))
+            rows = [
+                ([cell.strip() for cell in row], end)
+                for row, end in itertools.islice(head.rows(self.delimiter), HEAD_LINES)
+            ]
         start = layout.header_row([cells for cells, _ in rows])
-        self.header, self.header_line = rows[start]
-        self.first_rows = [cells for cells, _ in rows[start + 1 :]]
-        if layout.starts_with_units(self.first_rows):
-            raise ValueError(f"Line {self.header_line + 1} of {path} holds units or a second header. Remove that line.")
+        self.escaped, (self.header, self.header_line) = head.escaped, rows[start]
+        first_rows = [cells for cells, _ in rows[start + 1 :]]
+        self._check_header(first_rows)
+        self.first_cells = [row[0] for row in first_rows if any(row)]
         # A first column without a name is the row labels that pandas and R write.
         stored = [(name or f"Unnamed: {n}", str(n)) for n, name in enumerate(self.header) if name or n]
         self.names, self.stored = [name for name, _ in stored], dict(stored)
-        self.untyped = dict.fromkeys(self.names, self._decimal_mark())
+        self.schema = pa.schema([(name, TEXT) for name in self.names])
+        self.untyped = dict.fromkeys(self.names, self._decimal_mark(first_rows))
 
     @contextmanager
     def _text(self) -> Iterator[io.TextIOWrapper]:
-        encoding = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
-        with io.TextIOWrapper(pa.input_stream(self.path), encoding, newline="") as text:
-            yield text
+        """Open the file, and explain whatever goes wrong while it is read."""
+        encoding, location = "utf-8-sig" if self.encoding == "utf-8" else self.encoding, self.location
+        try:
+            stream = location.filesystem.open_input_stream(location.path, buffer_size=_BUFFER_BYTES)
+            with io.TextIOWrapper(stream, encoding, newline="") as text:
+                yield text
+        except UnicodeError as error:
+            raise ValueError(
+                f"{location} is not {self.encoding} text ({error}). "
+                "Save it as UTF-8, or name its encoding, as in --encoding cp1252."
+            ) from None
+        except MisplacedQuote as line:
+            raise ValueError(f"Line {line} of {location} has a misplaced or unclosed quote.") from None
+        except (pa.ArrowException, csv.Error, OSError) as error:
+            raise ValueError(f"Cannot read {location} as CSV: {error}") from error
 
-    def _head(self) -> list[str]:
+    def _head(self, text: io.TextIOWrapper) -> list[str]:
         lines, size = [], 0
-        with self._text() as text:
-            for line in itertools.islice(text, HEAD_LINES):
-                lines.append(line)
-                if (size := size + len(line)) > HEAD_CHARACTERS and len(lines) > 10:
-                    break
+        for line in itertools.islice(text, HEAD_LINES):
+            lines.append(line)
+            if (size := size + len(line)) > HEAD_CHARACTERS and len(lines) > 10:
+                break
         if any("\0" in line for line in lines):
-            raise ValueError(f"{self.path} holds NUL bytes, as text does not. If it is UTF-16, pass --encoding utf-16.")
+            raise ValueError(
+                f"{self.location} holds NUL bytes, as text does not. If it is UTF-16, pass --encoding utf-16."
+            )
         if not any(line.strip(DELIMITERS + " \r\n") for line in lines):
-            raise ValueError(f"{self.path} is empty.")
+            raise ValueError(f"{self.location} is empty.")
         return lines
 
-    def _decimal_mark(self) -> str:
+    def _check_header(self, first_rows: list[list[str]]) -> None:
+        place = f"Line {self.header_line} of {self.location}"
+        if headers.looks_like_a_record(self.header, first_rows):
+            if not headers.counts_up(self.header):
+                raise ValueError(
+                    f"{place} looks like data, so the file has no header: {self.delimiter.join(self.header)[:80]!r}. "
+                    "Add a line of column names, or if it is one, give the columns names that are unlike their values."
+                )
+            warnings.warn(f"{place} is taken for the header, though it could be data.", stacklevel=2)
+        if layout.starts_with_units(first_rows):
+            raise ValueError(
+                f"Line {self.header_line + 1} of {self.location} holds units or a second header. Remove that line."
+            )
+
+    def _decimal_mark(self, first_rows: list[list[str]]) -> str:
         """Return the mark that the first rows prove, if they agree."""
-        cells = {cell for row in self.first_rows for cell in row if "," in cell or "." in cell}
+        cells = {cell for row in first_rows for cell in row if "," in cell or "." in cell}
         evidence = decimal_evidence(from_strings(cells))
         if evidence["."] and not evidence[","]:
             return "."
@@ -79,95 +117,128 @@ class DelimitedFile(FileSource):
             return ","
         return IN_DOUBT if self.delimiter == ";" and not evidence[","] else ""
 
+    def without_empty_records(self) -> DelimitedFile:
+        if not self.keeps_empty_records:
+            return self
+        other = copy.copy(self)
+        other.keeps_empty_records = False
+        return other
+
     @property
     def n_rows(self) -> int:
         return self.read(self.names[:1]).num_rows
 
+    @lazy
+    def _lock(self) -> threading.Lock:
+        return threading.Lock()
+
+    @lazy
+    def _table(self) -> pa.Table:
+        empty = pa.Table.from_batches([], pa.schema([(name, TEXT) for name in self.stored]))
+        return pa.concat_tables([empty, *self.stream(0, list(self.stored))])
+
     def read(self, columns: list[str]) -> pa.Table:
-        with self.lock:
-            if self.table is None:
-                empty = pa.Table.from_batches([], pa.schema([(name, TEXT) for name in self.stored]))
-                self.table = pa.concat_tables([empty, *self.stream(0, list(self.stored))])
-        return self.table.select(columns)
+        with self._lock:
+            return self._table.select(columns)
 
     def stream(self, rows: int, columns: list[str]) -> Iterator[pa.Table]:
-        last_row = None
-        with self._explaining_errors():
-            for batch in map(layout.without_empty_rows, self._blocks()):
-                if layout.repeats_header(batch, self.header):
-                    raise ValueError(f"{self.path} repeats its header among the data. Remove the repeats.")
-                last_row = batch[-1:] if batch.num_rows else last_row
-                table = pa.Table.from_batches([batch])
-                yield table.select([self.stored[name] for name in columns]).rename_columns(columns)
-            if last_row is not None:
-                self._check_ending([column[0].as_py() or "" for column in last_row.columns])
+        waiting: list[pa.Table] = []  # empty records, which count only if another record follows
+        n_records = n_filled = 0
+        for table, filled in self._tables():
+            table = table.select([self.stored[name] for name in columns]).rename_columns(columns)
+            if not self.keeps_empty_records:
+                yield table if len(filled) == table.num_rows else table.take(from_numpy(filled))
+            elif len(filled):
+                for ready in (*waiting, table[: filled[-1] + 1]):
+                    n_records += ready.num_rows
+                    yield ready
+                waiting, n_filled = [table[filled[-1] + 1 :]], n_filled + len(filled)
+            else:
+                waiting.append(table)
+        if n_records > n_filled:
+            warnings.warn(
+                f"{self.location} has {n_records - n_filled:,} empty record(s) before its last row. "
+                "Each keeps its place in the output, as a row in which every value is missing.",
+                stacklevel=2,
+            )
 
-    def _check_ending(self, last_row: list[str]) -> None:
-        if "\n" in last_row[-1] or "\r" in last_row[-1]:  # Arrow lets an open quote swallow the rest of the file
-            self._check_rows()
-        if layout.is_total([cell.strip() for cell in last_row], self.first_rows):
-            raise ValueError(f"The last row of {self.path}, {last_row[0]!r}, sums the others up. Remove that row.")
-
-    def _blocks(self) -> Iterator[pa.RecordBatch]:
+    def _tables(self) -> Iterator[tuple[pa.Table, np.ndarray]]:
+        """Yield each block's records, and the positions of those that are not empty."""
+        last_row, quoting = None, Quoting(self.delimiter)
         with self._text() as text:
-            if not any(line.strip("\r\n") for line in itertools.islice(text, self.header_line, None)):
-                return
-        names = list(map(str, range(len(self.header))))
-        reading = pyarrow.csv.ReadOptions(
-            use_threads=False,
-            block_size=self.block_bytes,
-            skip_rows=self.header_line,
-            column_names=names,
-            encoding=self.encoding,
-        )
+            for _ in range(self.header_line):
+                text.readline()
+            for block in quoting.blocks(text, self.header_line + 1, self.escaped):
+                table = self._parse(block, quoting)
+                if layout.repeats_header(table, self.header):
+                    raise ValueError(f"{self.location} repeats its header among the data. Remove the repeats.")
+                filled = np.flatnonzero(~layout.empty_records(table))
+                last_row = table.slice(filled[-1], 1) if len(filled) else last_row
+                yield (table if len(self.header) > 1 else _with_nulls(table)), filled
+        cells = [] if last_row is None else [(column[0].as_py() or "").strip() for column in last_row.columns]
+        if cells and layout.is_total(cells, self.first_cells):
+            raise ValueError(f"The last row of {self.location}, {cells[0]!r}, sums the others up. Remove that row.")
+
+    def _parse(self, block: Block, quoting: Quoting) -> pa.Table:
+        try:
+            table = self._parse_with_arrow(block)
+        except pa.ArrowInvalid:
+            quoting.check(block)
+            return self._parse_with_arrow(self._without_ragged_blanks(block))
+        if table.num_rows < block.n_lines and '"' in block.text:
+            quoting.check(block)
+        return table
+
+    def _parse_with_arrow(self, block: Block) -> pa.Table:
+        """Arrow is handed no Python object: no callback, decoder or buffer.
+
+        Its threads let go of their input after the call has returned. To release a Python object they would ask for
+        the interpreter's lock, and if the program is ending by then, that aborts the process.
+        """
+        data = pa.BufferOutputStream()
+        data.write(block.text.encode())
+        names, is_wide = list(map(str, range(len(self.header)))), len(self.header) > 1
+        reading = pyarrow.csv.ReadOptions(use_threads=False, block_size=data.tell() + 1, column_names=names)
         parsing = pyarrow.csv.ParseOptions(
-            delimiter=self.delimiter, newlines_in_values=True, invalid_row_handler=self._on_ragged
+            delimiter=self.delimiter,
+            escape_char="\\" if block.escaped else False,
+            newlines_in_values=True,
+            ignore_empty_lines=is_wide,
         )
         converting = pyarrow.csv.ConvertOptions(
-            column_types=dict.fromkeys(names, TEXT), null_values=[""], strings_can_be_null=True
+            check_utf8=False,  # it was text a moment ago
+            column_types=dict.fromkeys(names, TEXT),
+            null_values=[""],
+            strings_can_be_null=True,
+            quoted_strings_can_be_null=is_wide,
         )
-        with pyarrow.csv.open_csv(self.path, reading, parsing, converting) as reader:
-            yield from reader
+        return pyarrow.csv.read_csv(pa.BufferReader(data.getvalue()), reading, parsing, converting)
 
-    def _on_ragged(self, row: Any) -> str:
-        return "error" if row.text.strip(self.delimiter + " \t") else "skip"
-
-    def _check_rows(self) -> None:
-        """Raise for the first malformed row. Arrow counts rows and not lines, so the file is read again."""
-        with self._text() as text:
-            reader = csv.reader(itertools.islice(text, self.header_line, None), delimiter=self.delimiter, strict=True)
-            line = self.header_line + 1
-            try:
-                for row in reader:
-                    if len(row) != len(self.header) and any(cell.strip() for cell in row):
-                        raise ValueError(
-                            f"Line {line} of {self.path} has {len(row)} fields, but the header on line "
-                            f"{self.header_line} has {len(self.header)}: {self.delimiter.join(row)[:80]!r}"
-                        )
-                    line = self.header_line + reader.line_num + 1
-            except csv.Error as error:
-                raise ValueError(f"Line {line} of {self.path} has a misplaced or unclosed quote ({error}).") from None
-
-    @contextmanager
-    def _explaining_errors(self) -> Iterator[None]:
-        try:
-            try:
-                yield
-            except pa.ArrowInvalid:
-                self._check_rows()
-                raise
-        except UnicodeError as error:
-            raise ValueError(
-                f"{self.path} is not {self.encoding} text ({error}). "
-                "Save it as UTF-8, or name its encoding, as in --encoding cp1252."
-            ) from None
-        except (pa.ArrowException, csv.Error, OSError) as error:
-            raise ValueError(f"Cannot read {self.path} as CSV: {error}") from error
+    def _without_ragged_blanks(self, block: Block) -> Block:
+        """Drop the lines of too few or too many empty cells, and raise for any other row of the wrong length."""
+        lines, start = block.lines(), 0
+        for row, end in block.rows(self.delimiter):
+            if len(row) != len(self.header):
+                if any(cell.strip() for cell in row):
+                    raise ValueError(
+                        f"Line {block.line + start} of {self.location} has {len(row)} fields, but the header on line "
+                        f"{self.header_line} has {len(self.header)}: {self.delimiter.join(row)[:80]!r}"
+                    )
+                lines[start:end] = ["\n"] * (end - start)
+            start = end
+        return block._replace(text="".join(lines))
 
 
-def _delimiter(lines: list[str], path: Path) -> str:
-    if ".tsv" in path.suffixes:
+def _with_nulls(table: pa.Table) -> pa.Table:
+    """A lone "" is how writers spell a missing value in a table of one column."""
+    column = whole(table[0])
+    return pa.Table.from_arrays([blank_out(column, np.diff(pack_strings(column)[0]) == 0)], table.schema.names)
+
+
+def _delimiter(lines: list[str], location: Location) -> str:
+    if ".tsv" in PurePosixPath(location.path).suffixes:
         return "\t"
+    lines = io.StringIO(skeleton("".join(lines), DELIMITERS), newline="").readlines()
     sizes = itertools.accumulate(map(len, lines))
     sample = "".join(
         line for n, (line, size) in enumerate(zip(lines, sizes, strict=True)) if n < 8 or size < DIALECT_CHARACTERS
@@ -180,6 +251,6 @@ def _delimiter(lines: list[str], path: Path) -> str:
     dialect = clevercsv.Detector().detect(sample, delimiters=candidates)
     if dialect is None:
         raise ValueError(
-            f"Cannot tell which of {candidates} separates the columns of {path}. Save it as TSV or parquet."
+            f"Cannot tell which of {candidates} separates the columns of {location}. Save it as TSV or parquet."
         )
     return dialect.delimiter or ","

@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ordboost.frames.buffers import from_numpy, from_strings, nulls, to_numpy
+from ordboost.frames.buffers import from_strings, nulls, to_numpy, whole
 from ordboost.frames.numbers import MISSING_MARKERS, tidy
 
 _NUMBER = re.compile(r"[-+]?\d[\d.,]*")
-_NO_VALUE = re.compile(f"|{MISSING_MARKERS}", re.IGNORECASE)
+NO_VALUE = re.compile(f"|{MISSING_MARKERS}", re.IGNORECASE)
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 MIN_ROWS = 10  # that it takes to call one row unlike the others
 
@@ -39,33 +39,34 @@ def starts_with_units(rows: Sequence[list[str]]) -> bool:
     above_numbers = [
         top for top, cells in zip(rows[0], columns, strict=True) if cells and all(map(_NUMBER.fullmatch, cells))
     ]
-    return sum(map(bool, above_numbers)) >= 2 and not all(map(_NO_VALUE.fullmatch, above_numbers))
+    return sum(map(bool, above_numbers)) >= 2 and not all(map(NO_VALUE.fullmatch, above_numbers))
 
 
-def is_total(last_row: list[str], first_rows: Sequence[list[str]]) -> bool:
+def is_total(last_row: list[str], first_cells: Sequence[str]) -> bool:
     """Tell whether the last row is a sum of the others, and not a row of a category called "Total"."""
-    labels = [row[0] for row in first_rows if row and row != last_row]
+    labels = first_cells[:-1]  # in a short file, that is the last row itself
     if len(labels) < MIN_ROWS or not _TOTAL.fullmatch(last_row[0]) or last_row[0] in labels:
         return False
     return all(not cell or any(map(str.isdigit, cell)) for cell in last_row[1:])
 
 
-def repeats_header(batch: pa.RecordBatch, header: list[str]) -> bool:
+def repeats_header(table: pa.Table, header: list[str]) -> bool:
     if len(header) < 2:
         return False
-    repeated = np.ones(batch.num_rows, bool)
-    for column, name in zip(reversed(batch.columns), reversed(header), strict=True):
-        if name and not (repeated := repeated & to_numpy(pc.equal(column, from_strings([name])[0]), False)).any():
-            return False
+    repeated = np.ones(table.num_rows, bool)
+    for column, name in zip(reversed(table.columns), reversed(header), strict=True):
+        if name:
+            repeated &= to_numpy(pc.equal(whole(column), from_strings([name])[0]), False)
+            if not repeated.any():
+                return False
     return True
 
 
-def without_empty_rows(batch: pa.RecordBatch) -> pa.RecordBatch:
-    if batch.num_columns == 1:
-        return batch  # blank lines are gone already, and "" is a missing value
-    empty = np.ones(batch.num_rows, bool)
-    for column in batch.columns:
-        empty &= nulls(tidy(column))
+def empty_records(table: pa.Table) -> np.ndarray:
+    """Tell which rows have nothing in them. A cell of no length, unlike a null one, was written on purpose."""
+    empty = np.ones(table.num_rows, bool)
+    for column in map(whole, table.columns):
+        empty &= nulls(tidy(column)) & (to_numpy(pc.binary_length(column), 1) > 0)
         if not empty.any():
-            return batch
-    return batch.filter(from_numpy(~empty))
+            break
+    return empty

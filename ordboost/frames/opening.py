@@ -4,26 +4,29 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
-from pathlib import Path
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ordboost.frames.delimited import DelimitedFile
+from ordboost.frames.delta import is_delta_table, open_delta_table
+from ordboost.frames.folders import open_folder
+from ordboost.frames.formats import open_file
 from ordboost.frames.raw import as_arrow, as_raw
 from ordboost.frames.sources import ArraySource, PandasSource, Source, SparseSource, TableSource
-from ordboost.frames.stored import FEATHER_MAGIC, PARQUET_MAGIC, FeatherFile, Folder, ParquetFile, magic_of
+from ordboost.frames.stored import FileSource, reading
+from ordboost.frames.versioned import refuse_versioned_table
 from ordboost.limits import check_columns, check_rows
+from ordboost.locations import PathOrAddress, locate
 
 
 def open_source(data: Any, *, encoding: str = "utf-8") -> Source:
-    """Wrap a frame, an array, an Arrow stream or a path. `encoding` is that of a CSV or TSV file."""
+    """Wrap a frame, an array, an Arrow stream, a path or an address. `encoding` is that of a CSV or TSV file."""
     if isinstance(data, Source):
         return data
     if isinstance(data, str | os.PathLike):
-        return _open_path(Path(data).expanduser(), encoding)
+        return open_path(data, encoding)
     # Data can only be of a library's type if that library has been imported.
     pandas, sparse, polars = map(sys.modules.get, ("pandas", "scipy.sparse", "polars"))
     if pandas and isinstance(data, pandas.DataFrame):
@@ -35,7 +38,7 @@ def open_source(data: Any, *, encoding: str = "utf-8") -> Source:
     if isinstance(data, pa.Table):
         return TableSource(data)
     if hasattr(data, "__arrow_c_stream__") and not _is_one_column(data):
-        return TableSource(pa.RecordBatchReader.from_stream(data).read_all())
+        return TableSource(_read_stream(data))
     if isinstance(data, Mapping):
         return _from_columns(data)
     if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
@@ -50,22 +53,33 @@ def _is_one_column(data: Any) -> bool:
     return isinstance(data, pa.ChunkedArray) or type(data).__name__ == "Series"
 
 
-def _open_path(path: Path, encoding: str) -> Source:
-    if path.is_dir():
-        return Folder(path)
-    if not path.exists():
-        raise FileNotFoundError(f"There is no file or folder {path}.")
-    if not path.is_file():
-        raise ValueError(f"{path} is a pipe or a device. Save the data to a file first: it is read more than once.")
-    magic, suffix = magic_of(path), path.suffix.lower()
-    if suffix not in (".csv", ".tsv"):
-        if magic == PARQUET_MAGIC or suffix in (".parquet", ".pq"):
-            return ParquetFile(path)
-        if magic == FEATHER_MAGIC or suffix in (".feather", ".arrow"):
-            return FeatherFile(path)
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0") or suffix in (".json", ".jsonl"):
-        raise ValueError(f"Cannot read {path}: save it as parquet, Feather, CSV or TSV.")
-    return DelimitedFile(path, encoding)
+def _read_stream(data: Any) -> pa.Table:
+    table = pa.RecordBatchReader.from_stream(data).read_all()
+    if not table.num_rows and not isinstance(data, Sized):  # what knows its length can be read any number of times
+        raise ValueError(
+            "The Arrow stream has no rows: it is empty, or was already consumed. "
+            "A stream can be read only once, so pass a new one, or the table from its read_all()."
+        )
+    return table
+
+
+def open_path(path: PathOrAddress, encoding: str = "utf-8") -> FileSource:
+    """Open a file, a folder of files or a Delta table, here or at an address."""
+    location = locate(path)
+    with reading(location):
+        location = location.examined()
+    if location.is_file:
+        return open_file(location, encoding)
+    if not location.is_folder:
+        if not location.exists():
+            raise FileNotFoundError(f"There is no file or folder {location}.")
+        raise ValueError(f"{location} is a pipe or a device. Save the data to a file first: it is read more than once.")
+    with reading(location):
+        if is_delta_table(location):
+            return open_delta_table(location)
+        listed = location.files()
+    refuse_versioned_table(location, listed)
+    return open_folder(location, listed, encoding)
 
 
 def _from_columns(columns: Mapping[Any, Any]) -> Source:

@@ -6,13 +6,14 @@ import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
 
 from ordboost.frames.buffers import whole
 from ordboost.frames.detection import suggest
+from ordboost.frames.extensions import decode_extension, pandas_extension
 from ordboost.frames.lazy import lazy
 from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow, as_raw, take_rows
 
@@ -56,6 +57,10 @@ class Source(ABC):
     def column(self, name: str) -> Raw:
         """Return one whole column. Several threads may call this at once."""
         return self._column(self._position(name))
+
+    def without_empty_records(self) -> Self:
+        """Return the table to fit or score on: a CSV record with no value in it is kept only for `predict`."""
+        return self
 
     def take(self, rows: Any) -> Source:
         """Return the rows at the given positions."""
@@ -104,7 +109,10 @@ class TableSource(Source):
 
     def _column(self, position: int) -> Raw:
         name, values = self.names[position], self.table.column(position)
-        return Untyped(whole(values), self.untyped[name]) if name in self.untyped else as_raw(values, name)
+        if name in self.untyped:
+            return Untyped(whole(values), self.untyped[name])
+        settings = pandas_extension(self.table.field(position))
+        return as_raw(decode_extension(values, settings) if settings else values, name)
 
     def _slice(self, rows: slice) -> Source:
         return TableSource(self.table[rows], self.untyped)

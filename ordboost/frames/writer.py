@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import ExitStack
-from pathlib import Path
 from types import TracebackType
 from typing import Any
 
@@ -14,7 +12,8 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 
 from ordboost.files import atomic_write
-from ordboost.frames.buffers import TEXT, from_numpy, from_strings, matches, whole
+from ordboost.frames.buffers import TEXT, converted, from_numpy, from_strings, matches, plain_type, whole
+from ordboost.locations import PathOrAddress, locate
 
 SUFFIXES = (".parquet", ".pq", ".feather", ".arrow", ".csv", ".tsv")
 
@@ -22,11 +21,12 @@ SUFFIXES = (".parquet", ".pq", ".feather", ".arrow", ".csv", ".tsv")
 class TableWriter:
     """A context manager that writes batches as parquet, Feather, CSV or TSV, as the suffix of `path` says."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path, self.suffix = path, Path(path).suffix.lower()
+    def __init__(self, path: PathOrAddress) -> None:
+        self.path = locate(path)
+        self.suffix = self.path.suffix.lower()
         if self.suffix not in SUFFIXES:
             raise ValueError(
-                f"Cannot tell the format of {path} from its name. End it with one of {', '.join(SUFFIXES)}."
+                f"Cannot tell the format of {self.path} from its name. End it with one of {', '.join(SUFFIXES)}."
             )
         self._stack = ExitStack()
         self._writer: Any = None
@@ -67,11 +67,8 @@ class TableWriter:
 
 def _plain(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     """Undo encodings that not every format can hold, such as a dictionary that changes between batches."""
-    if pa.types.is_dictionary(column.type):
-        if pa.types.is_string_view(column.type.value_type):
-            column = column.cast(pa.dictionary(pa.int32(), TEXT))
-        return column.cast(column.type.value_type)
-    return column.cast(TEXT) if pa.types.is_string_view(column.type) else column
+    is_encoded = pa.types.is_dictionary(column.type) or pa.types.is_string_view(column.type)
+    return converted(column, plain_type(column.type)) if is_encoded else column
 
 
 def _for_spreadsheets(column: pa.Array | pa.ChunkedArray, name: str) -> pa.Array | pa.ChunkedArray:

@@ -1,7 +1,6 @@
 """The model file: a header, a compressed body and a checksum. docs/model-format.md describes it."""
 
 import hashlib
-import os
 import struct
 from dataclasses import replace
 from pathlib import Path
@@ -12,6 +11,7 @@ import pyarrow as pa
 
 from ordboost.files import atomic_write
 from ordboost.limits import MAX_UNPACKED_BYTES, check_room_for_model, check_unpacked_size
+from ordboost.locations import PathOrAddress, locate
 from ordboost.model.checks import require
 from ordboost.model.labels import UnstorableLabel
 from ordboost.model.model import Model
@@ -24,21 +24,22 @@ _HEADER = struct.Struct("<8sIQQ")  # magic, version, the body's size as stored a
 _CHECKSUM_BYTES = 32
 
 
-def save_model(model: Model, path: str | os.PathLike[str]) -> None:
+def save_model(model: Model, path: PathOrAddress) -> None:
     data = to_bytes(model)
     with atomic_write(path) as file:
         file.write(data)
 
 
-def load_model(path: str | os.PathLike[str]) -> Model:
+def load_model(path: PathOrAddress) -> Model:
     """Read a model without running anything that the file holds. Whatever is amiss raises ValueError."""
+    location = locate(path)
     try:
-        with Path(path).open("rb") as file:
+        with Path(location.path).open("rb") if location.is_local else location.open() as file:
             header = file.read(_HEADER.size)
             _sizes(header)  # a large file of another kind is refused unread
             return from_bytes(header + file.read())
     except ValueError as error:
-        raise ValueError(f"Cannot load {path}. {error}") from None
+        raise ValueError(f"Cannot load {location}. {error}") from None
 
 
 def to_bytes(model: Model) -> bytes:
