@@ -160,6 +160,20 @@ def test_no_rows_give_a_table_of_no_rows(flights, name):
     assert pd.read_parquet("scores.parquet").shape == (0, 4)
 
 
+def test_an_empty_record_is_predicted_in_its_place_and_never_fitted_or_scored(flights, late):
+    lines = flights.to_csv(index=False).splitlines(keepends=True)
+    Path("gaps.csv").write_text("".join([*lines[:4], ",,,,,\n", *lines[4:], ",,,,,\n"]))
+    [notice] = run("predict late.ordboost gaps.csv -o scores.parquet").stderr.splitlines()
+    assert notice.startswith("Warning: gaps.csv has 1 empty record")
+    expected = late.predict_proba(flights.reindex([0, 1, 2, -1, *range(3, 900)]))[:, 1]
+    np.testing.assert_array_equal(pd.read_parquet("scores.parquet")["probability_True"], expected)
+    fitted = run(f"fit gaps.csv -t late -o out.ordboost {QUICK} --eval-set gaps.csv")
+    assert "from 900 rows" in fitted.stdout and "on 900 rows" in fitted.stdout and not fitted.stderr
+    assert json.loads(run("evaluate out.ordboost gaps.csv --json").stdout)["rows"] == 900
+    run(f"cv gaps.csv -t late {QUICK} --folds 2 -o folds.parquet")
+    assert len(pd.read_parquet("folds.parquet")) == 900
+
+
 def test_a_threshold_moves_labels_and_their_metrics(flights, late):
     chances = late.predict_proba(flights)[:, 1]
     run("predict late.ordboost train.parquet -o scores.parquet --threshold 0.3")

@@ -46,6 +46,13 @@ def test_predict_imports_neither_pandas_nor_a_compiler(tmp_path, suffix):
     assert not imported & {"pandas", "sklearn", "scipy.linalg"}
 
 
+def test_redirected_output_escapes_what_its_code_page_lacks(tmp_path):
+    pd.DataFrame({"城市": ["a", "b"] * 20, "y": ["是", "否"] * 20}).to_parquet(tmp_path / "t.parquet")
+    fit = ["fit", tmp_path / "t.parquet", "-t", "y", "--n-estimators", "2", "-o", tmp_path / "模型"]
+    printed = python("-m", "ordboost", *fit, PYTHONIOENCODING="cp1252").stdout
+    assert r"\u57ce\u5e02" in printed and printed.endswith("\\u6a21\\u578b\n")
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
 def test_ctrl_c_at_a_terminal_saves_beside_the_earlier_model(tmp_path):
     import pty

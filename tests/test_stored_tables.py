@@ -10,6 +10,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
 
@@ -63,10 +64,11 @@ def test_levels_may_differ_between_files_and_row_groups(tmp_path):
 
 
 def test_files_may_lay_text_out_differently(tmp_path):
-    kinds = [pa.string(), pa.large_string(), pa.string_view(), pa.dictionary(pa.int8(), pa.string())]
+    kinds = [pa.string(), pa.large_string(), pa.dictionary(pa.int8(), pa.string())]
     folder_of(tmp_path, *(pa.array(["a", None], kind) for kind in kinds), pa.nulls(1), pa.nulls(1, pa.float64()))
     pd.DataFrame({"x": pd.Categorical(["b"], ordered=True)}).to_feather(tmp_path / "9")
-    assert cells(tmp_path) == {"x": ["a", None] * 4 + [None, None, "b"]}
+    pa.feather.write_feather(pa.table({"x": pa.array(["c"], pa.string_view())}), tmp_path / "10")
+    assert cells(tmp_path) == {"x": ["a", None] * 3 + [None, None, "b", "c"]}
 
 
 def test_types_that_clash_are_named(tmp_path):

@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 
 from ordboost.frames.extensions import decode_extension, pandas_extension
 from ordboost.frames.lazy import lazy
-from ordboost.frames.stored import FileSource, reading
+from ordboost.frames.stored import REMOTE_BUFFER, FileSource, reading
 from ordboost.locations import Location
 
 _ROW_LABELS = re.compile(r"__index_level_\d+__|__null_dask_index__")  # the unnamed index of a saved frame
-_LOCAL_BUFFER, _REMOTE_BUFFER = 2**18, 2**22  # for each column that is streamed; a request costs far more than a read
+_LOCAL_BUFFER = 2**18  # small, since each column that is streamed has its own
 
 
 class _ColumnarFile(FileSource):
@@ -82,7 +82,7 @@ class ParquetFile(_ColumnarFile):
             return self._restored(file.read_row_groups(self.row_groups, columns, use_threads=False).select(columns))
 
     def stream(self, rows: int, columns: list[str]) -> Iterator[pa.Table]:
-        buffer_size = _LOCAL_BUFFER if self.location.is_local else _REMOTE_BUFFER
+        buffer_size = _LOCAL_BUFFER if self.location.is_local else REMOTE_BUFFER
         with self._open(self.footer, buffer_size=buffer_size, pre_buffer=False) as file:
             for batch in file.iter_batches(rows, self.row_groups, columns, use_threads=False):
                 yield self._restored(pa.Table.from_batches([batch]).select(columns))

@@ -22,13 +22,12 @@ from ordboost.frames.buffers import TEXT, blank_out, from_numpy, from_strings, p
 from ordboost.frames.lazy import lazy
 from ordboost.frames.numbers import IN_DOUBT, decimal_evidence
 from ordboost.frames.quoting import Block, MisplacedQuote, Quoting, skeleton
-from ordboost.frames.stored import FileSource
+from ordboost.frames.stored import REMOTE_BUFFER, FileSource
 from ordboost.locations import Location
 
 DELIMITERS = ",;\t|"
 HEAD_LINES, HEAD_CHARACTERS = 1000, 2**18  # where the header and the decimal mark are looked for
 DIALECT_CHARACTERS = 2**12
-_BUFFER_BYTES = 2**22  # text is asked for in small amounts, and each would be a request to a server
 
 
 class DelimitedFile(FileSource):
@@ -66,7 +65,8 @@ class DelimitedFile(FileSource):
         """Open the file, and explain whatever goes wrong while it is read."""
         encoding, location = "utf-8-sig" if self.encoding == "utf-8" else self.encoding, self.location
         try:
-            stream = location.filesystem.open_input_stream(location.path, buffer_size=_BUFFER_BYTES)
+            buffer_size = None if location.is_local else REMOTE_BUFFER
+            stream = location.filesystem.open_input_stream(location.path, buffer_size=buffer_size)
             with io.TextIOWrapper(stream, encoding, newline="") as text:
                 yield text
         except UnicodeError as error:

@@ -10,6 +10,7 @@ from typing import NamedTuple, TextIO
 
 BLOCK_CHARACTERS = 2**20  # parsed at once: few enough to stay in the processor's cache
 _LOOK_AHEAD = 2**18  # so that a cell which the block's end cuts in two is not taken for a malformed one
+_LOOK_BACK = 2**14  # a search backwards is slow, so past this it is quicker to scan the block from its start
 _QUOTED = r'"(?:[^"]++|"")*+"'
 
 
@@ -45,7 +46,7 @@ class Quoting:
         # Text may follow a closing quote, but not where that would join the lines since the opening one.
         self._believable = re.compile(rf'(?:[^"]++|{stray}|{_QUOTED} *+{at_end}|"(?:[^"\r\n]++|"")*+")*+')
         # Whether it closes a cell or is a stray, no cell is open after such a quote.
-        self._last_closing = re.compile(rf'.*[^{edge}"]"[{edge}]', re.DOTALL)
+        self._last_closing = re.compile(rf'.*[^{edge}"](?:"")*"[{edge}]', re.DOTALL)
 
     def blocks(self, file: TextIO, line: int, escaped: bool | None, size: int | None = None) -> Iterator[Block]:
         """`line` is where the file stands. `escaped` says whether it writes a quote as \\", if that is known."""
@@ -81,7 +82,8 @@ class Quoting:
         if '"' not in text:
             return False
         text = _masked(text) if escaped else text
-        settled = self._last_closing.match(text, 0, text.rfind('"') + 2)
+        end = text.rfind('"') + 2
+        settled = self._last_closing.match(text, max(0, end - _LOOK_BACK), end)
         return _reach(self._closed, text, settled.end() if settled else 0) < len(text)
 
 

@@ -18,6 +18,7 @@ from ordboost.locations import Location
 # Opening a file takes time in proportion to its columns, or a round trip to a server. Beside decoding this much,
 # that time is small, and a fit still holds little more than one column of a long table.
 BAND_BYTES = 2**24
+REMOTE_BUFFER = 2**22  # an object store sends about this much in the time that it takes to answer at all
 
 
 @contextmanager

@@ -12,7 +12,7 @@ _LOG_FOLDERS = ("_delta_log", ".hoodie", "metadata")
 _LOG_FILES = {
     "Delta": re.compile(r"(?:^|/)_delta_log/"),
     "Hudi": re.compile(r"(?:^|/)\.hoodie(?:/|_partition_metadata)"),
-    "Iceberg": re.compile(r"(?:^|/)metadata/[^/]*\.metadata\.json(?:\.gz)?$"),
+    "Iceberg": re.compile(r"(?:^|/)metadata/v?\d[^/]*\.metadata\.json(?:\.gz)?$"),
 }
 
 
@@ -32,7 +32,7 @@ def _logs_above(folder: Location) -> list[str]:
     """Look up through partitions, and through the folder in which Iceberg keeps them."""
     found = []
     with suppress(OSError):  # one may lack the right to look there
-        while "=" in folder.base_name or folder.base_name == "data":
+        while "/" in folder.path and ("=" in folder.base_name or folder.base_name == "data"):
             folder = folder.parent
             for log in _LOG_FOLDERS:
                 if (folder / log).examined().is_folder:
