@@ -14,7 +14,7 @@ from sklearn.metrics import get_scorer, get_scorer_names, roc_auc_score
 from ordboost.boosting.losses import Loss
 from ordboost.boosting.losses.ranking import ndcg
 from ordboost.dataset import Targets
-from ordboost.frames.detection import suggest
+from ordboost.frames.suggestions import suggest
 from ordboost.limits import MAX_ROWS
 from ordboost.model.predictions import decide
 

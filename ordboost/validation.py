@@ -12,7 +12,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, Str
 from sklearn.utils import check_random_state
 
 from ordboost.dataset import Rows
-from ordboost.dataset.arguments import names_in
+from ordboost.dataset.arguments import names_in, warn_if_reordered
 from ordboost.dataset.rows import weighted
 from ordboost.estimators.base import OrdBoost
 from ordboost.estimators.parameters import ALLOWED
@@ -61,7 +61,8 @@ def cross_validate(
         raise TypeError(f"cross_validate needs an ordboost estimator, got {type(estimator).__name__}.")
     if not ALLOWED["eval_metric"].accepts(metrics):
         raise ValueError(f"metrics must be {ALLOWED['eval_metric'].words}; got {metrics!r}.")
-    estimator, source = clone(estimator), open_source(X)
+    estimator, source = clone(estimator), open_source(X).without_empty_records()
+    warn_if_reordered(X, y=y, sample_weight=sample_weight)
     rows, loss = rows_and_loss(estimator, source, y, sample_weight)
     measured = find_metrics(metrics or estimator.eval_metric, loss, rows.classes)
     [targets] = weighted([rows.targets])
@@ -70,7 +71,7 @@ def cross_validate(
     for fold, (training, test) in enumerate(splits):
         part = rows.take(training)
         target = y if names_in(y, source) else part.given_targets()
-        weights = sample_weight if isinstance(sample_weight, str) else part.targets.weights
+        weights = sample_weight if names_in(sample_weight, source) else part.targets.weights
         estimators.append(clone(estimator).fit(part.source, target, weights))
         own = _responses(estimators[-1], rows.take(test))
         if responses is None:

@@ -269,7 +269,7 @@ def test_bad_input_is_refused_by_name(client):
         with pytest.raises(ValueError, match=f"{name}=True is not available on Dask"):
             DaskOrdBoostRegressor(**{name: True}).fit(frame, "y")
     model = DaskOrdBoostRegressor(**QUICK)
-    with pytest.raises(TypeError, match="must be a Dask DataFrame or a parquet path"):
+    with pytest.raises(TypeError, match="must be a Dask DataFrame or a path"):
         model.fit(train, "y")
     with pytest.raises(ValueError, match="no column 'z'"):
         model.fit(frame, "z")
@@ -290,11 +290,11 @@ def test_a_column_that_gives_the_target_away_is_named(client):
 def test_the_command_line_fits_on_a_scheduler(client, tmp_path):
     train = labelled(table(1000)).sort_values("y")
     train.to_parquet(tmp_path / "train.parquet", row_group_size=250, index=False)
-    train.to_csv(tmp_path / "train.csv")
+    train.to_csv(tmp_path / "train.csv", sep=";", decimal=",")
     options = ["--target", "y", "--n-estimators", "10", "--effort", "fast", "--scheduler", client.scheduler.address]
     options += ["-o", str(tmp_path / "model.ordboost")]
     refused = CliRunner().invoke(main, ["fit", str(tmp_path / "train.csv"), *options])
-    assert refused.exit_code == 1 and "needs a parquet file or folder" in refused.output
+    assert refused.exit_code == 1 and "decimal commas" in refused.output
     result = CliRunner().invoke(main, ["fit", str(tmp_path / "train.parquet"), *options])
     assert result.exit_code == 0, result.output
     model = ordboost.load(tmp_path / "model.ordboost")

@@ -61,7 +61,9 @@ def as_polars(table, path):
 
 
 def as_duckdb(table, path):
-    return pytest.importorskip("duckdb").from_arrow(pa.Table.from_pandas(table))
+    connection = pytest.importorskip("duckdb").default_connection()
+    connection.execute("SET TimeZone = 'America/New_York'")  # DuckDB hands instants over in its session's zone
+    return connection.from_arrow(pa.Table.from_pandas(table))
 
 
 def as_folder(table, path):
@@ -131,9 +133,9 @@ def test_columns_are_matched_by_name(table):
     schema, fitted = detect(table.assign(same=1))
     extra = pd.DataFrame({"junk": [[1]] * len(table)})
     assert_equal(read(schema, pd.concat([extra, table.iloc[:, ::-1], extra], axis=1)), fitted)
-    assert_equal(read(schema, table.rename(columns={"price": " price"})), fitted)
-    with pytest.raises(ValueError, match=r"lacks the column 'price'.*Did you mean 'Price'"):
-        read(schema, table.rename(columns={"price": "Price"}))
+    assert_equal(read(schema, table.rename(columns={"price": " Price"})), fitted)
+    with pytest.raises(ValueError, match=r"lacks the column 'price'.*Did you mean 'prise'"):
+        read(schema, table.rename(columns={"price": "prise"}))
     with pytest.raises(ValueError, match="lacks the columns 'store'"):
         schema.read_record({"price": 1.0}, [0])
     with pytest.raises(ValueError, match="more than one column named 'price'"):

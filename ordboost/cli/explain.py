@@ -68,7 +68,7 @@ def report(
 
     estimator, source, truth = load(model_path), open_source(data, encoding=encoding), None
     if targets or sample_weight or set(estimator.model_.record.targets) & set(source.names):
-        rows = labelled_rows(estimator, source, targets, sample_weight)
+        rows = labelled_rows(estimator, source.without_empty_records(), targets, sample_weight)
         source, truth = rows.source, _truth(estimator, rows)
     text = report_page(estimator.model_, source, truth, n_jobs)
     with atomic_write(output) as file:

@@ -40,7 +40,7 @@ def fit(
     and never replaces a file.
     """
     arguments.check_model_output(output, data, eval_set, warm_start)
-    from ordboost.boosting.loop import WorkerLost
+    from ordboost.boosting.backend import WorkerLost
     from ordboost.cli.estimator import build_estimator, target_of
     from ordboost.frames import open_source
 

@@ -32,7 +32,7 @@ def write_by_batch(
     """
     needed = [*model.schema.needed_columns(source), *keep]
     if model.offset_column is not None:
-        needed.append(model.offset_column)
+        needed.append(source.spelling_of(model.offset_column))
     batch_rows = min(MAX_BATCH_ROWS, max(1024, _BATCH_CELLS // (len(needed) + len(model.bias) + width)))
     n_rows = 0
     with TableWriter(output) as writer:

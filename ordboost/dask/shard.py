@@ -21,7 +21,6 @@ from ordboost.features.definitions import Feature
 from ordboost.features.encoding import encoder_for, parts_of
 from ordboost.features.table import Table
 from ordboost.frames import Schema
-from ordboost.frames.fields import cells_of
 from ordboost.kernels import state
 
 _SPANS = 64  # span s ends at the share (s / _SPANS)^2 of the rows: the earliest, with the least history, are smallest
@@ -59,16 +58,7 @@ class Shard:
         return draw_sample(self.parts[0], n_all_rows, partial(reader.first_of_each_class, self.parts[0]), rng)
 
     def unseen_levels(self, schema: Schema) -> dict[int, pa.Array]:
-        rows = self.parts[0]
-        names = {
-            index: schema.columns[own.column].name for index, own in enumerate(schema.fields) if own.form == "code"
-        }
-        unseen = {
-            i: np.flatnonzero(np.asarray(own) > schema.fields[i].n_levels)
-            for i, own in schema.read(rows, list(names)).items()
-        }
-        taken = {index: rows.take(own).column(names[index]) for index, own in unseen.items() if len(own)}
-        return {index: cells_of(names[index], raw, "").distinct_names() for index, raw in taken.items()}
+        return schema.unseen_levels(self.parts[0])
 
     def start(self, reader: TargetReader, plan: FitPlan) -> Start:
         """Set the members up, together with the other shards. The raw rows are then let go."""

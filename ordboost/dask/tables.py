@@ -7,8 +7,8 @@ from typing import Any
 import dask.dataframe as dd
 import pandas as pd
 
-from ordboost.dataset.arguments import split_eval_set
 from ordboost.dask.stored import stored_frame
+from ordboost.dataset.arguments import split_eval_set
 from ordboost.frames.opening import open_path
 from ordboost.frames.sources import PandasSource
 from ordboost.frames.stored import FileSource

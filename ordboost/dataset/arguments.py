@@ -1,5 +1,6 @@
 """Which columns the arguments and parameters of a fit mean."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ordboost.frames import Source, check_column_types, check_not_empty, open_source
-from ordboost.frames.detection import suggest
+from ordboost.frames.suggestions import suggest
 
 Columns = dict[str, Any]  # targets by name, not yet read
 ROLES = ("time_column", "group_column", "offset_column")
@@ -40,18 +41,41 @@ class Roles:
 
 def input_names(source: Source, y: Any, sample_weight: Any) -> list[str]:
     """The columns that are neither targets nor weights."""
-    taken = {*names_in(y, source), sample_weight if isinstance(sample_weight, str) else None}
+    taken = {*names_in(y, source), *names_in(sample_weight, source)}
     names = [name for name in source.names if name not in taken]
     check_not_empty(source.n_rows, len(names))
     return names
 
 
 def names_in(y: Any, source: Source) -> list[str]:
-    """The columns that `y` names, or none if it holds the values themselves."""
-    if isinstance(y, str):
-        return [y]
-    is_text = isinstance(y, list | tuple) and 0 < len(y) != source.n_rows and all(isinstance(name, str) for name in y)
-    return list(y) if is_text and any(name in source.positions for name in y) else []
+    """The columns that `y` names, or none if it holds the values themselves. Any label of a frame is a name."""
+    if isinstance(y, str) or (source.labelled and _is_label(y) and str(y) in source.positions):
+        return [str(y)]
+    if not isinstance(y, list | tuple) or not 0 < len(y) != source.n_rows or not all(map(_is_label, y)):
+        return []
+    known = [str(label) in source.positions for label in y]
+    is_text = all(isinstance(label, str) for label in y)  # then one known name is enough, and a misspelt one is refused
+    return list(map(str, y)) if (any(known) if is_text else all(known) and len(set(y)) == len(y)) else []
+
+
+def _is_label(key: Any) -> bool:
+    if isinstance(key, tuple):  # of a MultiIndex
+        return all(map(_is_label, key))
+    return isinstance(key, str) or (key is not None and not hasattr(key, "__len__"))
+
+
+def warn_if_reordered(X: Any, **arguments: Any) -> None:
+    """Rows are paired by position, as in scikit-learn, although pandas would pair them by index."""
+    for name, values in arguments.items():
+        ours, theirs = (own.index if hasattr(own, "iloc") else None for own in (X, values))
+        if ours is None or theirs is None or len(ours) != len(theirs) or ours.equals(theirs):
+            continue
+        if ours.isin(theirs).all() and theirs.isin(ours).all():
+            warnings.warn(
+                f"{name} has the same index as X, but in another order. Rows are paired by position. "
+                f"To pair them by index, pass {name}.loc[X.index].",
+                stacklevel=2,
+            )
 
 
 def target_columns(y: Any, source: Source) -> Columns:
@@ -59,6 +83,8 @@ def target_columns(y: Any, source: Source) -> Columns:
         raise ValueError("fit requires y to be passed, but the target y is None. Give values or a column's name.")
     if names := names_in(y, source):
         return {name: source.column(name) for name in names}
+    if np.isscalar(y):
+        source.column(str(y))  # refuses it as the name of no column
     is_nested = isinstance(y, list | tuple) and y and isinstance(y[0], list | tuple | np.ndarray)
     if is_nested or (hasattr(y, "__array__") and not hasattr(y, "shape") and not hasattr(y, "type")):
         y = np.asarray(y)
@@ -77,7 +103,7 @@ def split_eval_set(eval_set: Any, y: Any, sample_weight: Any, learning: Source) 
         if len(eval_set) > 1:
             raise ValueError(f"eval_set takes one set, got {len(eval_set)}. Pass the one that should stop the fit.")
         eval_set = eval_set[0]
-    weight_name = sample_weight if isinstance(sample_weight, str) else None
+    weight_name = sample_weight if names_in(sample_weight, learning) else None
     if isinstance(eval_set, tuple | list):
         if len(eval_set) not in (2, 3):
             raise ValueError(f"eval_set must be (X, y) or (X, y, sample_weight), got {len(eval_set)} items.")

@@ -48,7 +48,7 @@ def read_table(
         name, sign = names[index], signs.get(names[index], 0)
         column, fields, values = detect(name, learning, index, kinds.get(name))
         for other in sources[1:]:
-            raw = other.column(name if other.named else other.names[learning.positions[name]])
+            raw = other.column(other.spelling_of(name) if other.named else other.names[learning.positions[name]])
             values = [joined(both) for both in zip(values, encode(column, fields, raw) if fields else [], strict=True)]
         if sign and fields and column.kind not in ("numeric", "boolean", "duration", "datetime"):
             raise ValueError(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ordboost.dataset.arguments import Roles, input_names, split_eval_set
+from ordboost.dataset.arguments import Roles, input_names, split_eval_set, warn_if_reordered
 from ordboost.dataset.columns import read_table
 from ordboost.dataset.rows import Rows, learnable, read_rows, weighted
 from ordboost.dataset.targets import Targets
@@ -59,7 +59,8 @@ def read_dataset(
     classes: np.ndarray | None = None,
 ) -> Dataset:
     """Read what `fit` takes. An earlier fit's `schema` and `classes` take the place of detection."""
-    source = open_source(X)
+    warn_if_reordered(X, y=y, sample_weight=sample_weight)
+    source = open_source(X).without_empty_records()
     names = input_names(source, y, sample_weight)
     roles = roles.resolved(names)
     rows = read_rows(source, y, sample_weight, roles).without_weightless()
@@ -79,7 +80,8 @@ def read_dataset(
 
 def _read_eval_set(X: Any, y: Any, sample_weight: Any, roles: Roles, learning: Rows) -> Rows:
     """Its rows count as later than the learning rows, and its groups as new."""
-    source, known = open_source(X), learning.targets
+    warn_if_reordered(X, y=y, sample_weight=sample_weight)
+    source, known = open_source(X).without_empty_records(), learning.targets
     check_not_empty(source.n_rows, len(source.names))
     if not (source.named and learning.source.named) and len(source.names) != len(learning.source.names):
         raise ValueError(f"eval_set has {len(source.names)} columns, not {len(learning.source.names)}.")

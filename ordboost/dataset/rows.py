@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ordboost.dataset.arguments import Columns, Roles, target_columns
+from ordboost.dataset.arguments import Columns, Roles, names_in, target_columns
 from ordboost.dataset.targets import Targets, Total
 from ordboost.frames import Source, read_groups, read_labels, read_numbers, read_order, read_weights
 from ordboost.limits import check_class_counts, check_not_continuous, check_targets
@@ -39,12 +39,18 @@ class Rows:
         """Number the labels as in `classes`."""
         if classes is None or self.classes is None:
             return self
-        places = {label: place for place, label in enumerate(classes.tolist())}
-        values = np.array([places.get(label, -1) for label in self.classes.tolist()], np.int32)[self.targets.values]
+        exact = {label: place for place, label in enumerate(classes.tolist())}
+        trimmed = {_trimmed(label): place for label, place in exact.items()}
+        places = [exact.get(label, trimmed.get(_trimmed(label), -1)) for label in self.classes.tolist()]
+        values = np.array(places, np.int32)[self.targets.values]
         if (values < 0).any():
             label = self.classes[self.targets.values[values < 0][:1]].tolist()[0]
             raise ValueError(f"{origin} has the class {label!r}, which the model was not trained on.")
         return replace(self, classes=classes, targets=replace(self.targets, values=values))
+
+
+def _trimmed(label: object) -> object:
+    return label.strip() if isinstance(label, str) else label
 
 
 def read_rows(source: Source, y: Any, sample_weight: Any, roles: Roles) -> Rows:
@@ -59,14 +65,18 @@ def read_rows(source: Source, y: Any, sample_weight: Any, roles: Roles) -> Rows:
     values, classes = _read_classes(columns) if roles.task == "classification" else (_read_values(columns), None)
     if len(values) != source.n_rows:
         raise ValueError(f"The target has {len(values):,} values, but the data has {source.n_rows:,} rows.")
-    if isinstance(sample_weight, str):
-        weights = read_weights(source.column(sample_weight), sample_weight, source.n_rows)
+    if named := names_in(sample_weight, source)[:1]:
+        weights = read_weights(source.column(named[0]), named[0], source.n_rows)
     elif sample_weight is not None:
         weights = read_weights(sample_weight, "sample_weight", source.n_rows)
     offset, time, group = roles.offset_column, roles.time_column, roles.group_column
-    offsets = None if offset is None else read_numbers(source.column(offset), offset, "offset column")[:, None]
+    offsets = (
+        None
+        if offset is None
+        else read_numbers(source.column(source.spelling_of(offset)), offset, "offset column")[:, None]
+    )
     times = None if time is None else read_order(source.column(time), time)
-    groups = None if group is None else read_groups(source.column(group), group)
+    groups = None if group is None else read_groups(source.column(source.spelling_of(group)), group)
     return Rows(source, Targets(values, weights, offsets, times, groups), list(columns), classes)
 
 

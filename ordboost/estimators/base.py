@@ -3,7 +3,7 @@
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -14,6 +14,7 @@ from sklearn.base import BaseEstimator
 from ordboost.boosting.backend import Backend
 from ordboost.boosting.local import LocalBackend
 from ordboost.dataset import Roles, read_dataset, read_rows
+from ordboost.dataset.arguments import warn_if_reordered
 from ordboost.estimators.explaining import ExplainingMixin
 from ordboost.estimators.monitor import Monitor
 from ordboost.estimators.parameters import check_parameters
@@ -117,5 +118,9 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
 
     def _named_target(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any, Any]:
         """The arguments of `score`, with names of columns replaced by their values."""
-        rows = read_rows(open_source(X), y, sample_weight, Roles(self.task))
+        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        rows = read_rows(open_source(X).without_empty_records(), y, sample_weight, Roles(self.task))
+        if rows.classes is not None and (known := self._model.classes) is not None:
+            with suppress(ValueError):  # a class that the model lacks stays as it is, and counts as a miss
+                rows = rows.with_classes(known, "The data")
         return rows.source, rows.given_targets(), rows.targets.weights

@@ -1,7 +1,7 @@
 """The values that each parameter may take, and their form in a model file."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Integral, Real
@@ -54,7 +54,7 @@ NONE = Allowed("None", lambda value: value is None)
 FLAG = Allowed("True, False", lambda value: isinstance(value, bool | np.bool_))
 FUNCTION = Allowed("a function", callable)
 _TEXT = Allowed("a name", lambda value: isinstance(value, str))
-_COLUMN = Allowed("a column's name", (_TEXT | whole(0, 2**31)).accepts)
+_COLUMN = Allowed("a column's name", lambda value: isinstance(value, Hashable) and not isinstance(value, bool))
 _LEVEL, _SIGN, _PENALTY = number(0, 1, "()"), whole(-1, 1), number(0, 1e30)
 _LEVELS = Allowed(
     "a rising list of up to 99 such numbers",
@@ -126,8 +126,10 @@ def to_plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         if all(isinstance(key, str) for key in value):
             return {str(key): to_plain(own) for key, own in value.items()}
-        return {"pairs": to_plain(list(value.items()))}
-    if isinstance(value, list | tuple):
+        return {"pairs": to_plain(list(map(list, value.items())))}
+    if isinstance(value, tuple):  # which may be a column's label
+        return {"tuple": to_plain(list(value))}
+    if isinstance(value, list):
         return [to_plain(own) for own in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
@@ -139,4 +141,8 @@ def to_plain(value: Any) -> Any:
 
 
 def from_plain(value: Any) -> Any:
-    return dict(value["pairs"]) if isinstance(value, dict) and isinstance(value.get("pairs"), list) else value
+    if isinstance(value, dict) and len(value) == 1:
+        [(form, items)] = value.items()
+        if form in ("pairs", "tuple") and isinstance(items, list):
+            return (dict if form == "pairs" else tuple)(map(from_plain, items))
+    return list(map(from_plain, value)) if isinstance(value, list) else value

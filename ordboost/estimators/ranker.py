@@ -5,6 +5,7 @@ from typing import Any
 
 from ordboost.boosting.losses.ranking import ndcg
 from ordboost.dataset import Roles, read_rows
+from ordboost.dataset.arguments import warn_if_reordered
 from ordboost.estimators.base import OrdBoost
 from ordboost.frames import open_source
 
@@ -22,6 +23,7 @@ class OrdBoostRanker(OrdBoost):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Mean NDCG@10 over the groups. `y` and `sample_weight` may be names of columns."""
+        warn_if_reordered(X, y=y, sample_weight=sample_weight)
         roles = Roles(self.task, group_column=self._model.record.roles["group_column"])
-        rows = read_rows(open_source(X), y, sample_weight, roles)
+        rows = read_rows(open_source(X).without_empty_records(), y, sample_weight, roles)
         return ndcg(rows.targets, self.predict(rows.source))

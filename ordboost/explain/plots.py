@@ -16,7 +16,7 @@ from ordboost.explain.shapley import expected_value, shap_values
 from ordboost.explain.strengths import importances
 from ordboost.explain.wording import MISSING, find_output, scale_name, score_names, spell_number, tree_questions
 from ordboost.frames import Source
-from ordboost.frames.detection import suggest
+from ordboost.frames.suggestions import suggest
 from ordboost.model.model import Model
 
 

@@ -12,10 +12,11 @@ import numpy as np
 import pyarrow as pa
 
 from ordboost.frames.buffers import whole
-from ordboost.frames.detection import suggest
 from ordboost.frames.extensions import decode_extension, pandas_extension
 from ordboost.frames.lazy import lazy
+from ordboost.frames.levels import match_headers
 from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow, as_raw, take_rows
+from ordboost.frames.suggestions import suggest
 
 
 class Source(ABC):
@@ -49,6 +50,10 @@ class Source(ABC):
         if name in self._repeated:
             raise ValueError(f"The data has more than one column named {name!r}. Rename or drop the duplicates.")
         return self.positions[name]
+
+    def spelling_of(self, name: str) -> str:
+        """Return this table's spelling of a name that another table had."""
+        return match_headers([name], self.positions).get(name, name)
 
     def _chosen(self, columns: Sequence[str] | None) -> list[str]:
         """Return the columns once each, having checked that they exist."""

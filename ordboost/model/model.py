@@ -9,6 +9,7 @@ import numpy as np
 from ordboost.features.definitions import Feature
 from ordboost.frames import Schema, Source, read_numbers
 from ordboost.frames.lazy import lazy
+from ordboost.frames.levels import match_headers
 from ordboost.model.binner import Binner
 from ordboost.model.evaluator import Evaluator
 from ordboost.model.forest import Forest
@@ -75,21 +76,21 @@ class Model:
         """What the offset column adds to the raw scores: (rows, 1)."""
         if self.offset_column is None:
             return np.zeros((batch.n_rows, 1))
-        self._check_offset_in(batch.names)
-        return read_numbers(batch.column(self.offset_column), self.offset_column)[:, None]
+        return read_numbers(batch.column(self._offset_header(batch.positions)), self.offset_column)[:, None]
 
     def raw_score_of(self, record: Mapping[str, Any]) -> np.ndarray:
         """The same as `raw_scores` for one row, with less work around it: (1, outputs)."""
         bins = self.binner.bins_of_record(self.schema.read_record(record, self.binner.fields))
         scores = self.evaluator.sum(bins, 1) + self.bias
         if self.offset_column is not None:
-            self._check_offset_in(record)
-            scores += read_numbers([record[self.offset_column]], self.offset_column)
+            scores += read_numbers([record[self._offset_header(record)]], self.offset_column)
         return scores
 
-    def _check_offset_in(self, names: Any) -> None:
-        if self.offset_column not in names:
+    def _offset_header(self, names: Mapping[Any, Any]) -> Any:
+        given = {str(name): name for name in names}
+        if not (found := match_headers([str(self.offset_column)], given)):
             raise ValueError(f"The offset column {self.offset_column!r} is missing. The model needs it to predict.")
+        return given[found.popitem()[1]]
 
     def respond(self, raw_scores: np.ndarray) -> np.ndarray:
         """Probabilities or values: (rows, classes or outputs)."""
