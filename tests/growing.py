@@ -12,6 +12,7 @@ from ordboost.boosting.objective import Objective
 from ordboost.boosting.plan import Settings, Stopping
 from ordboost.dataset import Roles, read_dataset
 from ordboost.features.encoding import encoder_for
+from ordboost.features.specs import KeySpec
 from ordboost.features.statistics import StatisticTargets
 from ordboost.planning.layout import Ensemble, laid_out, validation_for
 from ordboost.planning.offers import Offers
@@ -31,14 +32,15 @@ def frame_and_score(n_rows=700, seed=0):
     return frame, score - score.mean() + 0.3 * rng.normal(size=n_rows)
 
 
-def plan_for(frame, objective, targets, n_members=1, **settings):
+def plan_for(frame, objective, targets, n_members=1, effects=False, **settings):
     """A plan with every kind of feature, and its dataset."""
     dataset = replace(read_dataset(frame, np.zeros(len(frame)), Roles(), max_bins=24), targets=targets)
     offers = Offers(dataset, objective)
     codes = [index for index, field in enumerate(dataset.table.schema.fields) if field.part == "level"]
     ensemble = Ensemble(n_members, Settings(**{"learning_rate": 0.3, "max_depth": 3} | settings), Stopping(9))
     features, validation = [*offers.base(), offers.key((codes[0], codes[1]))], validation_for(dataset, len(frame), 1)
-    return laid_out(offers, features, ensemble, validation, 0, np.random.default_rng(0).bit_generator.state), dataset
+    keys = tuple(spec for spec in features if effects and isinstance(spec, KeySpec))
+    return laid_out(offers, features, replace(ensemble, effects=keys), validation, 0), dataset
 
 
 def member_for(frame, loss, targets, objective=None, averaged_type=StatisticTargets, **settings):
@@ -47,7 +49,7 @@ def member_for(frame, loss, targets, objective=None, averaged_type=StatisticTarg
     members = LocalMembers(plan, targets, local_folds(plan, targets, len(targets)), 1)
     members.fill(lambda spec: encoder_for(spec, dataset.table, averaged), averaged, 1)
     [member] = members.members
-    member.targets, member.sampler = targets, TreeSampler(member.plan, loss)
+    member.fit_effects, member.targets, member.sampler = members.fit_effects, targets, TreeSampler(member.plan, loss)
     return member
 
 

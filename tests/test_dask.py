@@ -238,6 +238,17 @@ def test_members_that_differ_grow_on_a_cluster_as_they_do_locally(client):
     np.testing.assert_allclose(model.predict(train), local.predict(train), atol=2e-3)
 
 
+def test_level_effects_and_a_wild_target_on_one_shard(client):
+    rng = np.random.default_rng(0)
+    code = rng.integers(200, size=6000)
+    truth = rng.lognormal(3, 1, 200)[code]
+    train = pd.DataFrame({"sku": [f"k{own}" for own in code], "y": truth + rng.normal(size=6000)})
+    train.loc[0, "y"] = 1e9
+    with pytest.warns(UserWarning, match="1 wild value"):
+        model = DaskOrdBoostRegressor(effort="fast").fit(halves(client, train.sort_values("y")), "y")
+    assert np.median(np.abs(model.predict(train) - truth)) < 0.2
+
+
 def test_class_weights_are_balanced_over_all_shards(client):
     train = pd.DataFrame({"x": np.random.default_rng(0).normal(size=3000), "y": np.arange(3000) >= 2700})
     model = DaskOrdBoostClassifier(**QUICK, class_weight="balanced").fit(halves(client, train), "y")

@@ -77,5 +77,29 @@ def test_a_value_that_only_identifies_the_group_passes():
     X, _, rng = table()
     patient = np.arange(N) // 8
     X, y = X.assign(patient=patient, height=rng.random(N)[patient]), (rng.random(N) < 0.5)[patient]
-    assert warned(OrdBoostClassifier(**QUICK), X, y) != []
+    assert warned(OrdBoostClassifier(**QUICK), X, y) == []
     assert warned(OrdBoostClassifier(**QUICK, group_column="patient"), X, y) == []
+
+
+@pytest.mark.parametrize("form", [str, int])
+@pytest.mark.parametrize("n_series", [15, 80])
+def test_the_name_of_a_series_passes(form, n_series):
+    X, _, rng = table()
+    series = rng.integers(n_series, size=N)
+    y = rng.lognormal(5, 1.5, n_series)[series] * rng.normal(1, 0.02, N)
+    assert warned(OrdBoostRegressor(**QUICK), X.assign(series=list(map(form, series))), y) == []
+    assert n_series < 50 or warned(OrdBoostClassifier(**QUICK), X.assign(series=list(map(form, series))), y > 150) == []
+
+
+def test_the_date_of_a_rising_series_passes():
+    X, _, rng = table()
+    X["when"] = pd.date_range("2020", periods=N)
+    assert warned(OrdBoostRegressor(**QUICK), X, np.arange(N) + rng.normal(size=N)) == []
+
+
+def test_bands_of_the_target_are_named():
+    X, signal, rng = table()
+    names = rng.permutation([f"band {letter}" for letter in "abcdefghijklmnopqrst"])
+    assert warned(OrdBoostRegressor(**QUICK), X.assign(band=names[pd.qcut(signal, 20, labels=False)]), signal) == [
+        "band"
+    ]

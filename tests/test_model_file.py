@@ -77,7 +77,7 @@ def test_a_version_one_file_loads_as_its_estimator():
     assert [member.weight for member in loaded.model_.members] == [0.5, 0.5]
     assert loaded.held_out_["on"] == "folds" and loaded.best_score_ in loaded.evals_result_["log_loss"]
     assert loaded.settings_["n_members"] == 2 and loaded.settings_.keys() <= loaded.get_params().keys()
-    assert loaded.model_.record.n_rows == 400 and loaded.model_.record.row_marks.hashes
+    assert loaded.model_.record.n_rows == 400 and loaded.model_.record.row_marks[0].hashes
 
 
 def test_a_pickle_holds_the_file_and_no_other_model_state():

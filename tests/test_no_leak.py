@@ -51,6 +51,7 @@ def scoring_predictions(member, trees):
     models = first + roles[:, 2::4].argmax(axis=1)[segments]
     member.start_round(trees)
     for tree in range(N_TREES):
+        member.fit_effects(1)
         perform(member, leaf_steps(member.objective.loss), range(tree, tree + 1))
         each = np.array([member.raw_scores(model, slice(None)) for model in range(state.MODELS)])
         seen.append(each[models, np.arange(len(models))])
@@ -78,9 +79,10 @@ def leaks(problem, averaged_type=StatisticTargets, **settings):
     return in_statistics, in_predictions
 
 
+@pytest.mark.parametrize("effects", [False, True])
 @pytest.mark.parametrize("name", PROBLEMS)
-def test_no_row_sees_its_own_label(name):
-    assert leaks(PROBLEMS[name]) == (0, 0)
+def test_no_row_sees_its_own_label(name, effects):
+    assert leaks(PROBLEMS[name], effects=effects) == (0, 0)
 
 
 @pytest.mark.parametrize("name", ["regression", "binary"])

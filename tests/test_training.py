@@ -22,6 +22,7 @@ from ordboost.features.definitions import Binned
 from ordboost.features.order import Order
 from ordboost.features.specs import ColumnSpec, thresholds
 from ordboost.planning import automatic, budget, fitting, warm
+from ordboost.planning.marks import Overlap
 
 QUICK = {"effort": "fast", "n_members": 1, "n_estimators": 30, "learning_rate": 0.2, "max_depth": 3}
 
@@ -106,6 +107,7 @@ def test_class_weight_is_a_weight_on_rows():
 
 def test_early_stopping_keeps_the_best_tree_and_curves_match_the_stages():
     model = regressor(n_estimators=500, n_members=2, early_stopping_rounds=5, eval_metric=["mae", "r2"])
+    model.set_params(column_types={"shop": "ignore"})  # every stage has a level's final effect
     curves = model.fit(X, Y, eval_set=[(NEW_X, NEW_Y)]).evals_result_
     assert model.n_estimators_ == np.argmin(curves["mae"]) == curves["trees"][-1] - 5
     staged = [metrics.r2_score(NEW_Y, own) for own in model.staged_predict(NEW_X)]
@@ -159,6 +161,7 @@ def test_monotone_constraints_hold_for_every_input(params):
 
 
 def test_penalties_shrink_and_min_split_gain_prunes():
+    X = shops()[0][["x", "noise"]]
     spread = regressor().fit(X, Y).predict(X).std()
     assert regressor(reg_lambda=1e4).fit(X, Y).predict(X).std() < spread / 3
     assert regressor(reg_alpha=1e4).fit(X, Y).predict(X).std() < 1e-9
@@ -210,10 +213,12 @@ def test_a_warm_start_does_not_see_labels_through_the_earlier_trees(monkeypatch)
     def first_held_out_error():
         model = regressor(boosting="plain", max_depth=7, learning_rate=0.5, reg_lambda=0.1, warm_start=True).fit(X, y)
         model.set_params(n_estimators=None, n_members=5)  # so that every row is held out
-        return model.fit(X[::-1], y[::-1]).evals_result_["rmse"][0]
+        seen = []
+        model.fit(X[::-1], y[::-1], callbacks=[seen.append])
+        return seen[0].scores["rmse"]
 
     assert first_held_out_error() > 0.8
-    monkeypatch.setattr(warm, "_meets", lambda *args: False)
+    monkeypatch.setattr(warm, "overlap", lambda *args: Overlap(False, True))
     assert first_held_out_error() < 0.5
 
 
@@ -296,7 +301,7 @@ def test_given_derivatives_keep_a_label_from_its_own_residual(ranks):
     y = np.arange(60) % 2 * 2.0
     first = Targets(y[:, None], groups=groups)
     loss = LambdaMart() if ranks else CustomLoss(lambda y, s: (s - y, 1), SquaredError(), first)
-    plan = FitPlan(None, Objective.of(loss, first), (only_split,), Validation("nothing"), Stopping(5), {})
+    plan = FitPlan(None, Objective.of(loss, first), (only_split,), Validation("nothing"), Stopping(5))
 
     def scores(y):
         members = LocalMembers(plan, Targets(y[:, None], groups=groups), [Fold(order, slice(None))], 1)

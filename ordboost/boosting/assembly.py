@@ -3,12 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
+from typing import cast
 
 import numpy as np
 
+from ordboost.boosting.effects import Effects, effect_stumps
 from ordboost.boosting.loop import Run
-from ordboost.boosting.unseen import with_neutral_unseen
-from ordboost.features.definitions import Feature, Level
+from ordboost.boosting.neutral import neutral_stumps
+from ordboost.features.definitions import Feature, Statistic
 from ordboost.features.specs import BundleSpec, ColumnSpec, FeatureSpec, Question, columns_of, fields_asked
 from ordboost.kernels import state
 from ordboost.model.forest import Forest
@@ -19,16 +21,23 @@ from ordboost.model.record import MemberRecord
 def assemble(run: Run) -> Model:
     plan, features = run.plan, dict[Feature, int]()
     total = sum(member.weight for member in plan.members)
-    forest = Forest.interleave([_forest(run, index, features, total) for index in range(len(plan.members))])
-    seen = {
-        features[spec.feature]: (int(spec.splits[0].low.min()), int(spec.splits[0].low.max()))
-        for spec in plan.features
-        if isinstance(spec, ColumnSpec) and isinstance(spec.feature, Level) and spec.feature in features
-    }
+    trees = [_forest(run, index, features, total) for index in range(len(plan.members))]
+    forest, objective = Forest.interleave(trees + _effect_stumps(run, features, total)), plan.objective
+    del trees  # they are as large as the forest
+    forest = Forest.join([forest, *neutral_stumps(plan, forest, features)])
     members = [MemberRecord(member.weight / total, asdict(member.settings)) for member in plan.members]
-    forest, objective = with_neutral_unseen(forest, seen), plan.objective
     model = Model(plan.schema, tuple(features), forest, objective.units.bias, objective.loss.link, members=members)
     return model.without_unread_levels()
+
+
+def _effect_stumps(run: Run, features: dict[Feature, int], total_weight: float) -> list[Forest]:
+    by_key: dict[FeatureSpec, list[tuple[Effects, float]]] = {}
+    for member, fitted in zip(run.plan.members, run.effects_kept, strict=False):
+        for spec, effects in zip(member.effects, fitted, strict=True):
+            by_key.setdefault(spec, []).append((effects, member.weight / total_weight))
+    keys = [cast(Statistic, run.statistics[spec][0]).key for spec in by_key]
+    scale = run.plan.objective.units.scale
+    return [own for pair in zip(keys, by_key.values(), strict=True) for own in effect_stumps(*pair, scale, features)]
 
 
 def _kept(run: Run, member: int, name: str) -> np.ndarray:

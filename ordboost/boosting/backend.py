@@ -5,6 +5,7 @@ from typing import Protocol
 
 import numpy as np
 
+from ordboost.boosting.effects import Effects
 from ordboost.boosting.plan import FitPlan
 from ordboost.dataset import Dataset, Targets
 from ordboost.features.definitions import Feature
@@ -28,6 +29,9 @@ class Members(Protocol):
 
     def grow(self, rounds: Sequence[state.Trees]) -> Sequence[state.Trees]:
         """Grow a round of trees for each member, as drawn, and return them."""
+
+    def fit_effects(self, n_sweeps: int) -> list[list[Effects]]:
+        """Fit each member's level effects again, a key at a time, and return them."""
 
     def scores(self) -> list[np.ndarray]:
         """The raw scores of each member's scored rows."""

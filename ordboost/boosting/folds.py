@@ -110,6 +110,6 @@ def _by_block(rows: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndar
     return rows[places], blocks[places]
 
 
-def local_folds(plan: FitPlan, targets: Targets, n_learning: int, rng: np.random.Generator | None = None) -> list[Fold]:
-    rng = rng or plan.generator()
+def local_folds(plan: FitPlan, targets: Targets, n_learning: int) -> list[Fold]:
+    rng = np.random.default_rng(plan.seed)
     return Splitter(targets, n_learning, rng, rng).folds(plan)

@@ -72,16 +72,17 @@ class TreeSampler:
             covers=np.zeros((n_trees, 1 << depth, 2), np.float32),
         )
 
-    def learn_from(self, trees: state.Trees) -> None:
-        used = trees.splits[np.arange(trees.splits.shape[1]) < trees.depths[:, None]][:, 0]
-        self.uses = self.uses * _MEMORY ** len(trees.depths) + np.bincount(used, minlength=len(self.uses))
+    def learn_from(self, parts: list[state.Trees]) -> None:
+        """Take in a whole round, however it was cut up to be grown."""
+        used = np.concatenate([own.splits[np.arange(own.splits.shape[1]) < own.depths[:, None]][:, 0] for own in parts])
+        n_trees = sum(len(own.depths) for own in parts)
+        self.uses = self.uses * _MEMORY**n_trees + np.bincount(used, minlength=len(self.uses))
 
     def _columns(self, n_trees: int) -> np.ndarray:
         if self.n_drawn == len(self.uses):
             return np.tile(np.arange(self.n_drawn), (n_trees, 1))
         waits = self.rng.standard_exponential((n_trees, len(self.uses)))  # the first to arrive are a weighted draw
-        if self.settings.weighted_columns:
-            waits /= self.uses + _LEAST_CHANCE * self.uses.mean() + 1e-3
+        waits /= self.uses + _LEAST_CHANCE * self.uses.mean() + 1e-3
         return np.sort(np.argpartition(waits, self.n_drawn, axis=1)[:, : self.n_drawn], axis=1)
 
     def _directions(self, n_trees: int) -> np.ndarray:

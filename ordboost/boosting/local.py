@@ -10,13 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from ordboost.boosting.backend import Statistics
+from ordboost.boosting.effects import EffectFitter, Effects
 from ordboost.boosting.folds import Fold, local_folds
 from ordboost.boosting.footprint import check_footprint
 from ordboost.boosting.grower import Step
 from ordboost.boosting.member import Member
 from ordboost.boosting.plan import FitPlan
 from ordboost.dataset import Dataset, Targets
-from ordboost.features.encoding import Encoder, encoder_for
+from ordboost.dataset.targets import Total
+from ordboost.features.encoding import Encoder, KeyEncoder, encoder_for
 from ordboost.features.specs import FeatureSpec, KeySpec, WordSpec
 from ordboost.features.statistics import StatisticTargets
 from ordboost.kernels import state
@@ -52,14 +54,17 @@ class LocalBackend:
 
 
 class LocalMembers:
-    def __init__(self, plan: FitPlan, targets: Targets, folds: Sequence[Fold], n_threads: int) -> None:
+    def __init__(
+        self, plan: FitPlan, targets: Targets, folds: Sequence[Fold], n_threads: int, total: Total | None = None
+    ) -> None:
         check_footprint(plan, len(folds[0].order.rows))
-        self.plan, self.n_threads = plan, n_threads
-        self.members = [Member(plan, own, targets, fold) for own, fold in zip(plan.members, folds, strict=True)]
+        self.plan, self.n_threads, self.total, learnt = plan, n_threads, total, plan.objective.tamed(targets)
+        self.members = [Member(plan, own, learnt, fold) for own, fold in zip(plan.members, folds, strict=True)]
         self.scored_rows = {member.plan.fold: member.fold.scored_rows for member in self.members}
         self.scored = {fold: targets[rows] for fold, rows in self.scored_rows.items()}
         self.cells_a_tree = sum(member.cells_a_tree for member in self.members)
         self.statistics: Statistics = {}
+        self.fitters: dict[Member, dict[FeatureSpec, EffectFitter]] = {member: {} for member in self.members}
 
     def fill(self, encoder_of: EncoderOf, averaged: StatisticTargets, n_threads: int, keep: bool = True) -> None:
         """Write the members' columns, a spec at a time. With `keep`, also learn the statistics that a model needs."""
@@ -75,6 +80,8 @@ class LocalMembers:
             encoder = encoder_of(spec)
             for member, in_order, bins in places[spec]:
                 encoder.fill(member.order, in_order, bins)
+                if isinstance(encoder, KeyEncoder) and spec in member.plan.effects:
+                    self.fitters[member][spec] = EffectFitter(member, encoder, self.total or (lambda sums: sums))
             if keep:
                 self.statistics[spec] = encoder.statistics()
 
@@ -92,6 +99,16 @@ class LocalMembers:
         jobs = [member.jobs(own, trees, share) for member, own in zip(self.members, steps, strict=True)]
         queue = [job for rank in itertools.zip_longest(*jobs) for job in rank if job is not None]
         run_all(operator.call, queue, self.n_threads, abort=self._abort if can_abort else None)
+
+    def fit_effects(self, n_sweeps: int) -> list[list[Effects]]:
+        def fit(member: Member) -> list[Effects]:
+            for _ in range(n_sweeps):
+                effects = [self.fitters[member][spec].step() for spec in member.plan.effects]
+            return effects
+
+        # Workers must add up their sums in the same order, and a user's loss may not be safe on threads.
+        in_turn = self.total or self.plan.objective.loss.derives_in_python
+        return run_all(fit, self.members, 1 if in_turn else self.n_threads)
 
     def _abort(self) -> None:
         for member in self.members:

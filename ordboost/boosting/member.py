@@ -52,10 +52,13 @@ class Member:
         return int(len(self.order.rows) * per_row) + self.growth.search.sums[0].size // 4
 
     def start_round(self, trees: state.Trees) -> None:
+        self.refresh_derivatives()
+        self.growth = self.growth._replace(trees=trees)
+
+    def refresh_derivatives(self) -> None:
         for model, (end, derivatives) in enumerate(self._derivatives):  # on each model's body and tail
             gradients, hessians = map(self.by_row, self.growth.rows.given)
             gradients[:end, :, model], hessians[:end, :, model] = derivatives(self.raw_scores(model, slice(end)))
-        self.growth = self.growth._replace(trees=trees)
 
     def jobs(self, steps: list[Step], trees: range, n_threads: int) -> list[Job]:
         """Jobs that together take these steps for some trees of the round. The first can do it alone."""

@@ -1,12 +1,24 @@
 """A loss, with the few numbers that it takes from the learning rows as a whole."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from ordboost.boosting.losses import Loss, Units
 from ordboost.dataset import Targets
+from ordboost.features.bins import sampled
 from ordboost.features.statistics import StatisticTargets
+
+_FENCE = 1.5  # Tukey's, on the middle four fifths of the rows
+
+
+class Winsor(NamedTuple):
+    """Each target is clipped to its range, and then shifted by the share of the mean that it lost."""
+
+    low: np.ndarray
+    high: np.ndarray
+    shift: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -16,22 +28,28 @@ class Objective:
     bounds: tuple[np.ndarray, np.ndarray] | None  # what the statistics' targets are clipped to, unless they are classes
     mean_exposure: float
     priors: np.ndarray  # the mean of each of the statistics' targets
+    winsor: Winsor | None = None
 
     @classmethod
-    def of(cls, loss: Loss, learning: Targets, units: Units | None = None) -> "Objective":
-        units = units or loss.units(learning)
-        values, exposures = loss.statistic_targets(learning, units)
-        bounds = None if loss.is_classification else _bounds(values)
-        objective = cls(loss, units, bounds, 1.0 if exposures is None else exposures.mean(), np.zeros(0))
+    def of(cls, loss: Loss, learning: Targets, units: Units | None = None, winsor: Winsor | None = None) -> "Objective":
+        tamed = _tamed(learning, loss, winsor)
+        units = units or loss.units(tamed)
+        values, exposures = loss.statistic_targets(tamed, units)
+        bounds = None if loss.is_classification else _bounds(values, is_robust=loss.searches_line)
+        objective = cls(loss, units, bounds, 1.0 if exposures is None else exposures.mean(), np.zeros(0), winsor)
         sums = np.array([own.sum(dtype=np.float64) for own in objective.statistic_targets(learning).values.T])
         return replace(objective, priors=np.clip(sums[1:] / sums[0], 1e-4, 1 - 1e-4))
+
+    def tamed(self, targets: Targets) -> Targets:
+        """The targets as the trees learn them."""
+        return _tamed(targets, self.loss, self.winsor)
 
     def first_scores(self, targets: Targets) -> np.ndarray:
         """The raw scores before any tree: (rows, outputs)."""
         return np.broadcast_to(self.units.bias + targets.offset, (len(targets), self.loss.n_outputs))
 
     def statistic_targets(self, targets: Targets, n_learning: int | None = None) -> StatisticTargets:
-        shares, exposures = self.loss.statistic_targets(targets, self.units)
+        shares, exposures = self.loss.statistic_targets(self.tamed(targets), self.units)
         if self.bounds is not None:
             low, high = self.bounds
             shares = np.clip((shares - low) / np.where(high > low, high - low, 1), 0, 1)
@@ -42,9 +60,19 @@ class Objective:
         return StatisticTargets(values, len(targets) if n_learning is None else n_learning)
 
 
-def _bounds(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _tamed(targets: Targets, loss: Loss, winsor: Winsor | None) -> Targets:
+    if winsor is None:
+        return targets
+    offset = loss.additive_offset(targets)
+    return replace(targets, values=(targets.values - offset).clip(winsor.low, winsor.high) + winsor.shift + offset)
+
+
+def _bounds(values: np.ndarray, is_robust: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each column's range less its extremes, so that an outlier cannot own its level."""
-    sample = values[:: len(values) // 100_000 + 1]
-    low, high = np.quantile(sample, [0.005, 0.995], axis=0)
+    sample = sampled(values, 100_000)
+    low, high, lower, upper = np.quantile(sample, [0.005, 0.995, 0.1, 0.9], axis=0)
+    if is_robust:  # a robust loss ignores a contaminated tenth, so its statistics must too
+        reach = np.where(upper > lower, _FENCE * (upper - lower), np.inf)
+        low, high = np.maximum(low, lower - reach), np.minimum(high, upper + reach)
     flat = low == high
     return np.where(flat, sample.min(axis=0), low), np.where(flat, sample.max(axis=0), high)

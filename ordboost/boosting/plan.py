@@ -1,13 +1,12 @@
 """Everything that is decided before the trees are grown. A plan is immutable, and holds no rows."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Literal, TypeAlias
 
 import numpy as np
 
 from ordboost.boosting.objective import Objective
-from ordboost.features.specs import FeatureSpec
+from ordboost.features.specs import FeatureSpec, KeySpec
 from ordboost.frames import Schema
 from ordboost.frames.lazy import lazy
 from ordboost.kernels import state
@@ -28,7 +27,6 @@ class Settings:
     min_split_gain: float = 0.0
     subsample: float = 1.0
     max_columns: int = 1 << 30  # drawn for each tree
-    weighted_columns: bool = False  # draw the columns that have paid more often than the rest
     gain_share: float = 0.0  # of a split's score; see `kernels.state.Search`
     score_noise: float = 0.0
 
@@ -41,6 +39,7 @@ class MemberPlan:
     fold: int = 0  # that it holds out. Members with the same fold are scored together, by their weighted mean
     weight: float = 1.0
     seed: int = 0
+    effects: tuple[KeySpec, ...] = ()  # those of its keys whose levels also get effects
 
     @lazy
     def candidates(self) -> state.Candidates:
@@ -80,6 +79,7 @@ class Stopping:
     max_trees: int  # of each member
     patience: int | None = None  # trees without a better validation loss before stopping; None grows them all
     overshoot: float = 1.0  # trees kept for each that the best validation loss took
+    every_tree: bool = False  # take the validation loss after each tree, and not a few times a round
 
 
 @dataclass(frozen=True)
@@ -89,14 +89,9 @@ class FitPlan:
     members: tuple[MemberPlan, ...]
     validation: Validation
     stopping: Stopping
-    random_state: Mapping[str, Any]  # of the generator that shuffles the rows
+    seed: int = 0  # of the rows' orders
 
     @property
     def features(self) -> list[FeatureSpec]:
         """Of all members, each once."""
         return list(dict.fromkeys(spec for member in self.members for spec in member.features))
-
-    def generator(self) -> np.random.Generator:
-        rng = np.random.default_rng()
-        rng.bit_generator.state = self.random_state
-        return rng

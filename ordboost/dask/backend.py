@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ordboost.boosting.effects import Effects
 from ordboost.boosting.grower import TreeSampler
 from ordboost.boosting.plan import FitPlan
 from ordboost.dask.cluster import Workers
@@ -61,13 +62,19 @@ class RemoteMembers:
         self.scored = {fold: Targets.join([start.scored[fold] for start in starts]) for fold in starts[0].scored}
         self.scored_rows = {fold: np.zeros(0, np.int64) for fold in self.scored}
         self.cells_a_tree = max(start.cells_a_tree for start in starts)
-        self.grow([TreeSampler(member, plan.objective.loss).draw(0) for member in plan.members])  # for the first scores
+        self._no_trees = [TreeSampler(member, plan.objective.loss).draw(0) for member in plan.members]
+        self.grow(self._no_trees)  # for the first scores
         self.setup_traffic = self.last[-1].traffic
 
     def grow(self, rounds: Sequence[state.Trees]) -> Sequence[state.Trees]:
         self.last: list[Round] = self.workers.call(Shard.grow, rounds)
         self.n_trees += len(rounds[0].depths)
         return self.last[0].trees
+
+    def fit_effects(self, n_sweeps: int) -> list[list[Effects]]:
+        effects = self.workers.call(Shard.fit_effects, n_sweeps)[0]
+        self.grow(self._no_trees)
+        return effects
 
     def scores(self) -> list[np.ndarray]:
         return [np.concatenate(shards) for shards in zip(*(shard.scores for shard in self.last), strict=True)]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ordboost.boosting.effects import Effects
 from ordboost.boosting.folds import BODY_SHARES, Splitter
 from ordboost.boosting.local import LocalMembers
 from ordboost.boosting.plan import FitPlan
@@ -55,7 +56,7 @@ class Shard:
 
     def sample(self, reader: TargetReader, n_all_rows: int, seed: int) -> pd.DataFrame:
         rng = np.random.default_rng([seed, self.workers.rank])
-        return draw_sample(self.parts[0], n_all_rows, partial(reader.first_of_each_class, self.parts[0]), rng)
+        return draw_sample(self.parts[0], n_all_rows, partial(reader.telling_rows, self.parts[0]), rng)
 
     def unseen_levels(self, schema: Schema) -> dict[int, pa.Array]:
         return schema.unseen_levels(self.parts[0])
@@ -69,16 +70,22 @@ class Shard:
         needed = [part for spec in plan.features for part in parts_of(spec)]
         table = Table(plan.schema, [source]).storing(needed, self.n_threads)
         averaged = SharedStatisticTargets(plan.objective.statistic_targets(targets).values, n_learning, self.workers)
-        rng = np.random.default_rng([plan.members[0].seed, self.workers.rank])
+        rng = np.random.default_rng([plan.seed, self.workers.rank])
         lots = rng.integers(_LOTS, size=n_learning, dtype=np.int16)
-        splitter = Splitter(targets, n_learning, rng, plan.generator(), self.workers.total, lots, _SPAN_SHARES)
-        members = LocalMembers(plan, targets, splitter.folds(plan), self.n_threads)
+        splitter = Splitter(
+            targets, n_learning, rng, np.random.default_rng(plan.seed), self.workers.total, lots, _SPAN_SHARES
+        )
+        members = LocalMembers(plan, targets, splitter.folds(plan), self.n_threads, self.workers.total)
         # On one thread, because the shards must merge their statistics in the same order.
         members.fill(partial(encoder_for, table=table, targets=averaged), averaged, n_threads=1)
         self.grower = Grower(self.workers, members)
         scored = {fold: replace(own, times=None, groups=None) for fold, own in members.scored.items()}
         statistics = [] if self.workers.rank else [members.statistics[spec] for spec in plan.features]
         return Start(members.cells_a_tree // self.n_threads + 1, scored, statistics)
+
+    def fit_effects(self, n_sweeps: int) -> list[list[Effects]]:
+        effects = self.grower.local.fit_effects(n_sweeps)
+        return [] if self.workers.rank else effects
 
     def grow(self, rounds: Sequence[state.Trees]) -> Round:
         self.grower.grow(rounds)

@@ -36,11 +36,16 @@ class TargetReader:
         kept = [read_numbers(piece.column(self.weight), self.weight, "weight") != 0 for piece in source.pieces]
         return Partitions([f if own.all() else f[own] for f, own in zip(source.frames, kept, strict=True)], source.meta)
 
-    def first_of_each_class(self, source: Partitions) -> np.ndarray:
-        if not source.n_rows or self.roles.task != "classification":
+    def telling_rows(self, source: Partitions) -> np.ndarray:
+        """What a sample must not miss: the first row of each class, or each target's extremes."""
+        if not source.n_rows:
             return np.zeros(0, np.int64)
-        labels = read_rows(source, self.y(source), None, Roles(self.roles.task)).targets.values[:, 0]
-        return np.flatnonzero(~pd.Index(labels).duplicated())[: MAX_OUTPUTS + 1]  # enough for the client to refuse
+        values = read_rows(source, self.y(source), None, Roles(self.roles.task)).targets.values
+        if self.roles.task != "classification":
+            return np.append(values.argmin(axis=0), values.argmax(axis=0))
+        return np.flatnonzero(~pd.Index(values[:, 0]).duplicated())[
+            : MAX_OUTPUTS + 1
+        ]  # enough for the client to refuse
 
     def read(self, workers: AllReduce, parts: list[Partitions]) -> Targets:
         """`parts` holds the learning rows, then those of any eval_set, whose times and groups play no part."""

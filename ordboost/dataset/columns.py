@@ -9,7 +9,7 @@ import numpy as np
 
 from ordboost.dataset.arguments import Roles
 from ordboost.dataset.rereading import names_for, reread
-from ordboost.features.bins import find_borders, to_bins
+from ordboost.features.bins import find_borders, sampled, to_bins
 from ordboost.features.definitions import Binned, Part
 from ordboost.features.specs import ColumnSpec, thresholds
 from ordboost.features.table import Compact, SparseBins, Table, dense_numbers, joined, sparse_bins
@@ -70,17 +70,23 @@ def read_table(
             stored[index] = own.values
         elif own is not None and own.borders is not None:
             feature = Binned((index,), own.borders)
-            if spec := number_spec(feature, own.values, signs.get(names[schema.fields[index].column], 0)):
+            if spec := number_spec(
+                feature, own.values, learning.n_rows, signs.get(names[schema.fields[index].column], 0)
+            ):
                 binning[index], stored[feature] = spec, own.values
     return Table(schema, sources, binning, stored)
 
 
-def number_spec(feature: Binned, bins: Compact, sign: int = 0) -> ColumnSpec | None:
+def number_spec(feature: Binned, bins: Compact, n_learning: int, sign: int = 0) -> ColumnSpec | None:
     """None for a number that offers no split."""
     if isinstance(bins, SparseBins):
-        spec = ColumnSpec(feature, thresholds(feature.n_bins, bins.usual == 0 or not bins.bins.all()), bins.usual)
+        has_missing = bins.usual == 0 or not bins.bins[: bins.rows.searchsorted(n_learning)].all()
+        spec = ColumnSpec(feature, thresholds(feature.n_bins, 0 if has_missing else bins.usual), bins.usual)
         return spec if len(bins.rows) and len(spec.splits[0].low) else None
-    spec = ColumnSpec(feature, thresholds(feature.n_bins, not np.all(bins), sign))
+    learning = np.asarray(bins)[:n_learning]
+    sample = sampled(learning, 1000)
+    median = int(np.bincount(sample).cumsum().searchsorted(len(sample) / 2)) if learning.all() else 0
+    spec = ColumnSpec(feature, thresholds(feature.n_bins, median, sign))
     return spec if len(spec.splits[0].low) else None
 
 
@@ -98,7 +104,7 @@ def _reduced(values: Values, about: Field, learning: Source, max_bins: int, sign
     numbers = dense_numbers(values)
     borders = find_borders(numbers[: learning.n_rows], max_bins)
     bins = to_bins(numbers, borders)
-    glimpse = np.bincount(bins[:: len(bins) // 1000 | 1])
+    glimpse = np.bincount(sampled(bins, 1000))
     is_sparse = not sign and len(borders) <= 2 and glimpse.max() >= (1 - _SPARSE_SHARE) * glimpse.sum()
     return _Reduced(sparse_bins(bins, int(glimpse.argmax())) if is_sparse else bins, borders)
 

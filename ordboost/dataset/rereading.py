@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from ordboost.frames import Column, Field, Schema, Source, Values, detect_column, from_strings
-from ordboost.frames.fields import encode
+from ordboost.frames.fields import encode, unseen_names
 
 
 def names_for(schema: Schema, source: Source) -> list[str]:
@@ -15,18 +18,22 @@ def names_for(schema: Schema, source: Source) -> list[str]:
 def reread(
     schema: Schema, name: str, source: Source, index: int, kind: str | None
 ) -> tuple[Column, list[Field], list[Values]]:
-    """Stands in for `detect_column`. Levels that a model forgot, since no tree used them, are found again."""
+    """Stands in for `detect_column`. New levels and words go behind the known ones, which keep their codes."""
     column, fields = schema.columns[index], [schema.fields[field] for field in schema.fields_of[index]]
-    if any(map(_lacks_levels, fields)):
-        fresh = {field.part: field for field in detect_column(name, source, index, kind)[1]}
-        fields = [
-            fresh.get(field.part, replace(field, levels=from_strings([]), n_levels=0))
-            if _lacks_levels(field)
-            else field
-            for field in fields
-        ]
-    return column, fields, encode(column, fields, source.column(name)) if fields else []
+    if not fields:
+        return column, [], []
+    raw, words = source.column(name), None
+    if any(field.form == "words" for field in fields):
+        words = next((own.levels for own in detect_column(name, source, index, kind)[1] if own.form == "words"), None)
 
+    def extended(field: Field) -> Field:
+        if field.levels is None:  # no tree used them, so the model forgot them
+            field = replace(field, levels=from_strings([]), n_levels=0)
+        known = field.known_levels
+        found = unseen_names(column, field, raw, loosely=True) if field.form == "code" else words
+        if found is not None:
+            known = pa.concat_arrays([known, found.filter(pc.invert(pc.is_in(found, known))).cast(known.type)])
+        return replace(field, levels=known, n_levels=len(known))
 
-def _lacks_levels(field: Field) -> bool:
-    return field.form != "number" and field.levels is None
+    fields = [field if field.form == "number" else extended(field) for field in fields]
+    return column, fields, encode(column, fields, raw)

@@ -103,7 +103,7 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
         # Setting the members up passes over the rows once more, but does less than reading them did.
         deadline = started + (self.time_limit or np.inf) - (time.monotonic() - started) / 2
         monitor = Monitor(request.loss, backend.dataset.classes, self.eval_metric, callbacks, self.verbose)
-        control = monitor.control(thread_count(self.n_jobs), deadline, has_eval_set or bool(self.early_stopping_rounds))
+        control = monitor.control(thread_count(self.n_jobs), deadline)
         with closing(monitor):
             own = share_of(control, 1 if not request.intervals else 0.75 if request.stops_early else 0.4)
             fit = backend.fit(request, own) if isinstance(backend, WarmBackend) else fit_model(backend, request, own)
@@ -114,6 +114,8 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             raise fit.run.stopped_by
         if fit.run.out_of_time and not fit.run.n_trees:
             warnings.warn(f"time_limit={self.time_limit} ran out before the first tree.", stacklevel=3)
+        elif not self.model_.forest.depths.any():
+            warnings.warn("The model is a constant: the fit found no split that predicts the target.", stacklevel=3)
         warn_of_leakage(fit)
 
     def _named_target(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any, Any]:

@@ -33,36 +33,45 @@ class Monitor:
         self.metrics = find_metrics(eval_metric, loss, classes)
         self.callbacks = _checked(callbacks)
         self._by_loss = eval_metric is None
-        self._curves: dict[str, list[float]] = {metric.name: [] for metric in self.metrics}
+        self._checks: list[dict[str, float]] = []
         self._started, self._bar = time.monotonic(), None
 
-    def control(self, n_threads: int, deadline: float, every_tree: bool) -> Control:
-        metric = None if self._by_loss else self._measure
-        return Control(n_threads, deadline, every_tree or bool(self.callbacks), metric, self._on_round)
+    def control(self, n_threads: int, deadline: float) -> Control:
+        metric = None if self._by_loss else self._decide
+        return Control(n_threads, deadline, metric, self._on_check, self._on_tree if self.callbacks else None)
 
-    def _measure(self, targets: Targets, raw_scores: np.ndarray) -> float:
-        """Record every metric. The first one decides."""
+    def _measure(self, targets: Targets, raw_scores: Any) -> dict[str, float]:
+        if self._by_loss:
+            return self._quoted(self.loss.mean(targets, raw_scores))
         responses = LINKS[self.loss.link](raw_scores)
-        scores = [metric.measure(targets, responses) for metric in self.metrics]
-        if not np.isfinite(scores[0]):
-            raise ValueError(f"The metric {self.metrics[0].name!r} is {scores[0]} on {len(targets):,} held-out rows.")
-        for curve, score in zip(self._curves.values(), scores, strict=True):
-            curve.append(score)
-        return -scores[0] if self.metrics[0].higher_is_better else scores[0]
+        return {metric.name: metric.measure(targets, responses) for metric in self.metrics}
 
-    def _scores(self, run: Run, check: int) -> dict[str, float]:
-        if self._by_loss or run.is_stand_in:
-            return {self.loss.metric: self.loss.quoted(run.losses[check])}
-        return {name: curve[check] for name, curve in self._curves.items()}
+    def _quoted(self, loss: float) -> dict[str, float]:
+        return {self.loss.metric: self.loss.quoted(loss)}
 
-    def _on_round(self, run: Run) -> bool:
-        if not self.verbose and not self.callbacks:
-            return False
-        scores = self._scores(run, len(run.losses) - 1) if run.losses else {}
-        seconds = time.monotonic() - self._started
-        progress = Progress(run.n_trees, run.plan.stopping.max_trees, scores, run.best_trees, seconds)
+    def _decide(self, targets: Targets, raw_scores: np.ndarray) -> float:
+        """Record every metric. The first one decides."""
+        self._checks.append(self._measure(targets, raw_scores))
+        if not np.isfinite(score := self._checks[-1][self.metrics[0].name]):
+            raise ValueError(f"The metric {self.metrics[0].name!r} is {score} on {len(targets):,} held-out rows.")
+        return -score if self.metrics[0].higher_is_better else score
+
+    def _on_check(self, run: Run) -> None:
+        if len(self._checks) < len(run.losses):
+            is_true = run.plan.objective.winsor is None  # else the run's loss is that of tamed targets
+            self._checks.append(self._quoted(run.losses[-1]) if is_true else self._measure(run.scored, run.last_scores))
         if self.verbose:
-            self._show(progress, stops_early=run.plan.stopping.patience is not None)
+            self._show(self._progress(run), stops_early=run.plan.stopping.patience is not None)
+
+    def _progress(self, run: Run) -> Progress:
+        scores = dict(self._checks[-1]) if self._checks else {}
+        if run.losses and run.checked_at[-1] < run.n_trees:
+            scores = self._measure(run.scored, run.last_scores)
+        seconds = time.monotonic() - self._started
+        return Progress(run.n_trees, run.plan.stopping.max_trees, scores, run.best_trees, seconds)
+
+    def _on_tree(self, run: Run) -> bool:
+        progress = self._progress(run)
         stops = [callback(progress) for callback in self.callbacks]
         return any(stops)
 
@@ -82,7 +91,7 @@ class Monitor:
     def held_out_and_curves(self, run: Run, earlier_trees: int) -> tuple[HeldOut | None, dict[str, list[Any]]]:
         if not run.losses:
             return None, {}
-        checks = [self._scores(run, check) for check in range(len(run.losses))]
+        checks = list(map(self._quoted, run.losses)) if run.is_stand_in else self._checks[: len(run.losses)]
         curves = {name: [scores[name] for scores in checks] for name in checks[0]}
         kept = -1 if run.plan.stopping.patience is None else run.checked_at.index(run.best_trees)
         name, score = next(iter(checks[kept].items()))

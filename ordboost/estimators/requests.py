@@ -17,8 +17,9 @@ from ordboost.frames import Source
 from ordboost.model.model import Model
 from ordboost.model.record import FitRecord
 from ordboost.planning.fitting import Fit
+from ordboost.planning.marks import row_marks
 from ordboost.planning.request import FitRequest
-from ordboost.planning.warm import row_marks
+from ordboost.planning.warm import WarmBackend
 
 
 def roles_of(estimator: Any) -> Roles:
@@ -52,14 +53,18 @@ def recorded(fit: Fit, estimator: Any, request: FitRequest, monitor: Monitor, ba
     """The model, with all that the estimator can be rebuilt from."""
     model, run, dataset, params = fit.model, fit.run, backend.dataset, estimator.get_params(deep=False)
     first, roles, marks = run.plan.members[0], dataset.roles, None
+    warm = backend if isinstance(backend, WarmBackend) else None
     try:
-        marks = None if run.stopped_by else row_marks(model, dataset)
+        if not run.stopped_by and (earlier := warm.earlier.record.row_marks if warm else []) is not None:
+            marks = [*earlier, row_marks(model, dataset, earlier)]
     except KeyboardInterrupt as interruption:
         run.stopped_by = interruption
     settings: dict[str, Any] = {"n_estimators": model.forest.n_stages, "n_members": len(model.members)}
     settings |= {name: value for name, value in vars(first.settings).items() if name in params}
     settings |= {"max_bins": dataset.max_bins, "colsample": first.n_drawn / max(first.n_columns, 1) or 1.0}
-    held_out, curves = monitor.held_out_and_curves(run, model.forest.n_stages - run.trees_kept)
+    held_out, curves = monitor.held_out_and_curves(run, warm.earlier.forest.n_stages if warm else 0)
+    if warm and not warm.overlap.is_proven_new and not dataset.has_eval_set:
+        held_out, curves = None, {}  # the earlier trees may have chosen their splits on those rows
     record = FitRecord(
         task=roles.task,
         params=to_plain(params),

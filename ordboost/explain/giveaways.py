@@ -1,15 +1,17 @@
 """Target leakage: columns that all but give away the target."""
 
 import warnings
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
 
 from ordboost.boosting.assembly import field_gains
+from ordboost.boosting.losses import Loss
 from ordboost.boosting.objective import Objective
 from ordboost.dataset import Targets
 from ordboost.features.table import Table, dense_numbers
-from ordboost.frames import Words
+from ordboost.frames import Field, Words
 from ordboost.planning.fitting import Fit
 
 _FEWEST_ROWS, _MOST_ROWS = 200, 20_000
@@ -18,6 +20,7 @@ _LEAST_GAIN = 0.1  # of all splits' gain: a field with less is not looked at
 # The share of the target's variance that one column must explain. Honest columns come close more often with numbers.
 _FOR_CLASSES, _FOR_NUMBERS = 0.95, 0.99
 _TELLING_WORDS = 32
+_FEW_CELLS = 12  # that a class can take in a column of outcomes, such as the reasons for closing an account
 
 
 class GiveawayWarning(UserWarning):
@@ -43,15 +46,18 @@ def leaking_columns(fit: Fit) -> dict[str, float]:
         field_gains(fit.run),
     )
     suspects = np.flatnonzero(gains > _LEAST_GAIN * gains.sum()).tolist()
+    suspects += [spec.fields[0] for spec in fit.run.plan.members[0].effects if len(spec.fields) == 1]
     rows = _sample(learning, by_group=not objective.loss.is_ranking)
     if sum(map(bool, table.schema.fields_of)) < 2 or not suspects or len(rows) < _FEWEST_ROWS:
         return {}
     least = _FOR_CLASSES if objective.loss.is_classification else _FOR_NUMBERS
     found: dict[str, float] = {}
-    for targets in _centred_targets(objective, learning[rows]):
+    for values, targets in _centred_targets(objective, learning[rows]):
         for field in suspects:
-            if (share := _explained(_cells(table, field, rows, targets), targets)) >= least:
-                found.setdefault(table.schema.columns[table.schema.fields[field].column].name, share)
+            cells, about = _cells(table, field, rows, targets), table.schema.fields[field]
+            if (share := _explained(cells, targets)) < least or _is_honest(cells, about, values, objective.loss):
+                continue
+            found.setdefault(table.schema.columns[about.column].name, share)
     return found
 
 
@@ -63,17 +69,37 @@ def _sample(learning: Targets, by_group: bool) -> np.ndarray:
     return rows[np.unique(learning.groups[rows], return_index=True)[1]]
 
 
-def _centred_targets(objective: Objective, rows: Targets) -> list[np.ndarray]:
-    """Each target net of any offset, as (rows, columns): ranks of a number, or a column for each class."""
+def _is_honest(cells: np.ndarray, field: Field, values: np.ndarray, loss: Loss) -> bool:
+    """Whether a column tells the target by saying when or who a row is, and not by being computed from the target."""
+    by_cell = pd.Series(values).groupby(cells)
+    means = by_cell.mean()
+    if field.part == "trend" and not loss.is_classification:
+        return True
+    if loss.is_classification:  # outcomes put some class in a few cells, or in a few runs of a number's cells
+        sizes, classes = by_cell.size(), means.round()
+        runs = classes.diff().ne(0).cumsum() if field.form == "number" else means.index
+        by_class = sizes.groupby([classes, runs]).sum().groupby(level=0)
+        return bool(by_class.apply(lambda own: own.sum() ** 2 / (own**2).sum()).min() > _FEW_CELLS)
+    if field.form == "number" and abs(means.corr(means.index.to_series(), "spearman")) > 0.95:
+        return False
+    # Bands of the target neither overlap nor leave gaps, as the ranges of series do.
+    ranges = by_cell.agg(["min", "max"]).sort_values("min").to_numpy()
+    gaps, spacing = ranges[1:, 0] - ranges[:-1, 1], np.median(np.diff(np.unique(values)))
+    return bool(np.mean((gaps > 0) & (gaps < 10 * spacing)) < 0.6)
+
+
+def _centred_targets(objective: Objective, rows: Targets) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each target net of any offset; and as (rows, columns), its ranks or a column for each class."""
     weighted = objective.statistic_targets(rows).values.astype(np.float64)
     shares = np.round(weighted[:, 1:] / np.maximum(weighted[:, :1], 1e-300), 6)  # so that weights break no ties
     if shares.shape[1] > rows.values.shape[1]:
-        each = [shares] if len(rows) - shares.sum(axis=0).max() >= _FEWEST_UNUSUAL else []
-    else:
-        ranked = [np.unique(column, return_inverse=True, return_counts=True)[1:] for column in shares.T]
-        varied = [(places, counts) for places, counts in ranked if len(rows) - counts.max() >= _FEWEST_UNUSUAL]
-        each = [(np.cumsum(counts) - counts / 2)[places, None] for places, counts in varied]
-    return [targets - targets.mean(axis=0) for targets in each]
+        if len(rows) - shares.sum(axis=0).max() >= _FEWEST_UNUSUAL:
+            yield rows.values[:, 0], shares - shares.mean(axis=0)
+        return
+    for column in shares.T:
+        _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
+        if len(rows) - counts.max() >= _FEWEST_UNUSUAL:
+            yield column, (np.cumsum(counts) - counts / 2)[places, None] - len(rows) / 2
 
 
 def _cells(table: Table, field: int, rows: np.ndarray, targets: np.ndarray) -> np.ndarray:

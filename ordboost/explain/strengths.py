@@ -16,11 +16,14 @@ _CELLS_AT_ONCE = 1 << 20
 def _alike_trees(model: Model, players: Players) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """Yield trees of one depth: players (trees, levels), covers (trees, leaves) and means (trees, leaves, outputs)."""
     forest = model.forest
+    # Boosting cuts an effect into small steps whose squares add up to less than its own, by about this much.
+    as_if_boosted = np.mean([own.weight * own.settings.get("learning_rate", 1) for own in model.members] or 1) ** 0.5
+    sizes = np.where(model.holds_effects(), as_if_boosted, 1)
     for depth in np.unique(forest.depths[forest.depths > 0]).tolist():
         alike, step = np.flatnonzero(forest.depths == depth), max(1, _CELLS_AT_ONCE // (len(model.bias) << depth))
         for trees in np.split(alike, range(step, len(alike), step)):
             leaves = forest.first_leaves[trees, None] + np.arange(1 << depth)
-            means = leaf_means(model, leaves.ravel()).reshape(*leaves.shape, -1)
+            means = leaf_means(model, leaves.ravel()).reshape(*leaves.shape, -1) * sizes[trees, None, None]
             levels = players.of_splits[forest.first_splits[trees, None] + np.arange(depth)]
             yield levels, forest.covers[leaves].astype(np.float64), means
 

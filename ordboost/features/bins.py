@@ -1,5 +1,6 @@
 """Where to cut a number into bins."""
 
+import functools
 import mmap
 
 import numpy as np
@@ -11,18 +12,28 @@ _OWN_PAGES = 1 << 19
 _FIRST = np.zeros(1, np.int64)
 
 
+def sampled(values: np.ndarray, size: int) -> np.ndarray:
+    """About so many rows, drawn at random: any regular pattern would beat against one in the rows' order."""
+    return values if len(values) < 2 * size else values.take(_draw(len(values), size), axis=0)
+
+
+@functools.lru_cache(4)
+def _draw(n_rows: int, size: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).integers(n_rows, size=size))
+
+
 def find_borders(values: np.ndarray, max_bins: int, zeros: int = 0) -> np.ndarray:
     """Cut between distinct values, aiming at equal shares of rows. `zeros` more rows hold a zero.
 
     No value counts for more than one bin's share, so a frequent value leaves its spare bins to the rest.
     """
-    stride = len(values) // max(SAMPLE_ROWS, len(values) // 25) | 1
-    distinct, counts = _tally(values[::stride])
-    if stride > 1 and len(distinct) <= max_bins:  # rare values of a coarse column matter, so look at every row
-        distinct, counts, stride = *_tally(values), 1
+    sample = sampled(values, max(SAMPLE_ROWS, len(values) // 25))
+    distinct, counts = _tally(sample)
+    if len(sample) < len(values) and len(distinct) <= max_bins:  # rare values of a coarse column matter
+        distinct, counts = _tally(sample := values)
     if zeros:
         distinct, place = np.unique(np.append(distinct, 0.0), return_inverse=True)
-        counts = np.bincount(place, np.append(counts * stride, zeros))
+        counts = np.bincount(place, np.append(counts * len(values) / max(len(sample), 1), zeros))
     cuts = _cuts(counts, min(max_bins, MAX_BORDERS + 1))
     below, above = distinct[cuts].astype(np.float64), distinct[cuts + 1].astype(np.float64)
     with np.errstate(invalid="ignore"):

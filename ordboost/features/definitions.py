@@ -7,7 +7,7 @@ import numpy as np
 
 OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 POOLINGS = ("sum", "lowest", "highest")
-MAX_ONE_HOT_LEVELS = 254
+EFFECT = -1  # the measure of a statistic that is a digit of the levels' effects
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +34,7 @@ def operate(operation: str, operands: Sequence[np.ndarray]) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False)
 class Level:
-    """A code field of few levels: the bin is the code."""
+    """A code field of few levels: the bin is the code, up to 255."""
 
     field: int
 

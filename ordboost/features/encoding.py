@@ -8,6 +8,7 @@ from ordboost.features.order import Order
 from ordboost.features.specs import BundleSpec, ColumnSpec, FeatureSpec, KeySpec, WordSpec
 from ordboost.features.statistics import StatisticTargets, count_bins
 from ordboost.features.table import Table
+from ordboost.frames.lazy import lazy
 from ordboost.kernels.binning import take_bins
 from ordboost.kernels.statistics import pool_words
 
@@ -18,7 +19,8 @@ def encoder_for(spec: FeatureSpec, table: Table, targets: StatisticTargets) -> "
     if isinstance(spec, WordSpec):
         return WordEncoder(spec, table, targets)
     if isinstance(spec, ColumnSpec):
-        return Encoder(table.digits(*parts_of(spec)))
+        digits = table.digits(*parts_of(spec))
+        return Encoder(digits if digits.dtype == np.uint8 else digits.clip(max=255).astype(np.uint8))
     bins = np.zeros(table.n_rows, np.uint8)
     for member, places in zip(spec.members, spec.places, strict=True):
         values = table.sparse_bins(member)
@@ -67,7 +69,7 @@ class KeyEncoder(Encoder):
     def __init__(self, spec: KeySpec, table: Table, targets: StatisticTargets) -> None:
         self.spec, self.targets, self.radices = spec, targets, tuple(map(table.radix, spec.parts))
         self.codes, self.cells = targets.renumbered(*dense_codes(list(map(table.digits, spec.parts)), self.radices))
-        self.counts = targets.counts(self.codes, len(self.cells)) if spec.counted else np.zeros(0)
+        self.counts = targets.counts(self.codes, len(self.cells))
 
     def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
         grids, codes = self.spec.grids, self.codes[order.rows].astype(np.int32, copy=False)
@@ -78,10 +80,14 @@ class KeyEncoder(Encoder):
                 outside = order.rows >= self.targets.n_learning
                 out[-1, outside] = count_bins(self.counts[codes[outside]])
 
+    @lazy
+    def seen(self) -> np.ndarray:
+        """The codes that learning rows have, in the order of their cells."""
+        seen = np.flatnonzero(self.counts)
+        return seen[np.argsort(self.cells[seen])]
+
     def statistics(self) -> list[Feature]:
-        sums = self.targets.sums(self.codes, len(self.cells))
-        seen = np.flatnonzero(sums[:, 0])
-        seen = seen[np.argsort(self.cells[seen])]
+        sums, seen = self.targets.sums(self.codes, len(self.cells)), self.seen
         key = Key(self.spec.parts, self.radices, self.cells[seen])
         tables = list(self.spec.grids.of_levels(np.vstack([sums[seen], self.targets.empty_sums(1)])))
         if self.spec.counted:

@@ -24,6 +24,7 @@ class Splits:
     n_bins: int
     sign: int = 0  # a monotone constraint on the column
     sloped: bool = False
+    has_missing: bool = False
 
     def signs(self) -> np.ndarray:
         """Which way the rows inside must lie. A range from bin 1 holds the low values, and any other the high ones."""
@@ -34,13 +35,14 @@ class Splits:
 
 
 @cache
-def thresholds(n_bins: int, has_missing: bool = False, sign: int = 0) -> tuple[Splits]:
-    """Every border, with missing values on the low side and, if there are any, on the high side or alone."""
-    low = np.arange(2, n_bins)
-    high = np.full_like(low, n_bins - 1)
-    if has_missing:
-        low, high = np.append(low, np.ones(n_bins - 1, int)), np.append(high, np.arange(1, n_bins))
-    return (Splits(low, high, n_bins, sign, sloped=n_bins > 8 and not sign),)
+def thresholds(n_bins: int, gap_bin: int = 1, sign: int = 0) -> tuple[Splits]:
+    """Every border. Each question is about the side that `gap_bin` is not on, so a gap goes where that bin does.
+
+    With bin 0, which is that of gaps in training, they may go to either side, or alone.
+    """
+    above, up_to = np.arange(max(gap_bin, 1) + 1, n_bins), np.arange(1, gap_bin or n_bins)
+    low, high = np.append(above, np.ones_like(up_to)), np.append(np.full_like(above, n_bins - 1), up_to)
+    return (Splits(low, high, n_bins, sign, sloped=n_bins > 8 and not sign, has_missing=not gap_bin),)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ordboost.frames.buffers import pack_strings, to_numpy, unpack_strings
+from ordboost.frames.buffers import pack_strings, unpack_strings
 from ordboost.frames.fields import FORMS, PARTS, Column, Field
 from ordboost.frames.times import DAY_FIRST, MONTH_FIRST
 from ordboost.frames.zones import offsets_of
@@ -104,5 +104,5 @@ def _field(entry: Any, columns: Sequence[Column], names: pa.Array) -> Field:
     if entry["has_levels"]:
         levels = names[:n_levels]
         _require(len(levels) == n_levels, "levels are missing")
-        _require(to_numpy(pc.less(levels[:-1], levels[1:])).all(), "levels are repeated or out of order")
+        _require(len(pc.unique(levels)) == n_levels, "levels are repeated")
     return Field(index, part, form, levels, n_levels, entry["tentative"])

@@ -111,7 +111,7 @@ class Binner:
             numbers.flags.writeable = False
             bin_numbers(numbers, self._sources, self._borders[numbers.dtype.char], bins)
         levels = self._level_rows
-        bins[levels, :size] = digits[: levels.stop - levels.start]
+        bins[levels, :size] = np.minimum(digits[: levels.stop - levels.start], 255)
         if len(self._lookup[1]):
             digits[len(self._codes) :] = bins[: self._n_binned_parts, :size]
             look_up(digits, *self._lookup, np.empty(size, np.int64), bins)

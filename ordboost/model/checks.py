@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ordboost.features.definitions import MAX_ONE_HOT_LEVELS, Binned, Feature, Key, Level, Part, Statistic
+from ordboost.features.definitions import Binned, Feature, Key, Level, Part, Statistic
 from ordboost.frames import Field, Schema
 from ordboost.kernels.binning import MAX_BORDERS
 from ordboost.limits import MAX_DEPTH, MAX_OUTPUTS
@@ -48,6 +48,9 @@ def _check_record(model: Model) -> None:
         require(record.task in ESTIMATOR_NAMES and record.targets and "loss" in record.settings, fault)
         require((record.task == "classification") == (model.classes is not None), fault)
         require((type(n_jobs := record.params.get("n_jobs")) is int and n_jobs) or n_jobs is None, fault)
+        for marks in record.row_marks or []:
+            require(all(0 <= field < len(model.schema.fields) for field in marks.fields), fault)
+            require(all(0 <= number < 1 << 62 for number in (*marks.hashes, marks.below)), fault)
         require(model.link in ("binary", "softmax") or len(model.outputs) == len(model.bias), fault)
 
 
@@ -81,7 +84,7 @@ def _check_features(features: Sequence[Feature], schema: Schema) -> None:
         if isinstance(feature, Binned):
             _check_number(feature, schema)
         elif isinstance(feature, Level):
-            require(_field(schema, feature.field, "code").n_levels <= MAX_ONE_HOT_LEVELS, "a code exceeds a byte")
+            _field(schema, feature.field, "code")
         elif isinstance(feature, Statistic):
             require(len(feature.bins) == len(feature.key.cells) + 1, "a statistic does not match its key")
         else:

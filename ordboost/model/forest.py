@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,8 @@ class Forest:
     """Level d of a tree sets bit d of a row's leaf where low <= the feature's bin <= high.
 
     The leaf adds `value + slope * z` to the raw score. z is the bin of the tree's slope feature less its origin, or 0
-    for bin 0. A stage has a tree of each member in turn, whose values include that member's weight. The last
-    stage may end in a few stumps that only unseen levels reach.
+    for bin 0. A stage has a tree of each member in turn, whose values include that member's weight. The first
+    stage may end in stumps that hold level effects, and the last in stumps that only unseen levels and gaps reach.
     """
 
     depths: np.ndarray  # int64 (trees)
@@ -44,6 +45,13 @@ class Forest:
         return np.concatenate([[0], np.cumsum(1 << self.depths)])
 
     @classmethod
+    def stump(cls, stage: int, split: tuple[int, ...], covers: Any, values: Any, linear: Any = None) -> "Forest":
+        """One tree of one level. `linear` holds the origin, slopes and centres of a term in its own feature."""
+        origin, slopes, centres = linear or (0, np.zeros_like(values), [0, 0])
+        tree = (np.array([own], np.int64) for own in (1, stage, split[0] if linear else -1, origin, split))
+        return cls(*tree, *(np.array(own, np.float32) for own in (values, slopes, covers, centres)))
+
+    @classmethod
     def join(cls, forests: Sequence["Forest"]) -> "Forest":
         return cls(*(np.concatenate([getattr(forest, field.name) for forest in forests]) for field in fields(cls)))
 
@@ -51,13 +59,15 @@ class Forest:
     def interleave(cls, members: Sequence["Forest"]) -> "Forest":
         """One forest, in the order of the trees' stages."""
         whole = cls.join(members)
-        trees = np.argsort(whole.stages, kind="stable")
-        splits, leaves = (ranges(firsts, trees) for firsts in (whole.first_splits, whole.first_leaves))
+        return whole.take(np.argsort(whole.stages, kind="stable"))
+
+    def take(self, trees: np.ndarray) -> "Forest":
+        splits, leaves = (_ranges(firsts, trees) for firsts in (self.first_splits, self.first_leaves))
         rows = {"splits": splits, "values": leaves, "slopes": leaves, "covers": leaves, "centres": leaves}
-        return cls(*(getattr(whole, own.name).take(rows.get(own.name, trees), axis=0) for own in fields(cls)))
+        return Forest(*(getattr(self, own.name).take(rows.get(own.name, trees), axis=0) for own in fields(self)))
 
 
-def ranges(firsts: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _ranges(firsts: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The chosen ranges among `firsts[i]:firsts[i + 1]`, end to end."""
     sizes = np.diff(firsts)[chosen]
     return np.arange(sizes.sum()) + np.repeat(firsts[chosen] - np.cumsum(sizes) + sizes, sizes)

@@ -14,6 +14,8 @@ def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     if "estimator" in info:
         record["task"] = {name: task for task, name in ESTIMATOR_NAMES.items()}[info["estimator"]]
         record["settings"] = {name: value for name, value in chosen.items() if name in params}
+    if marks := record["row_marks"]:  # a few rows, which can show an overlap but never rule one out
+        record["row_marks"] = [marks | {"below": 0}]
     n_members = min(chosen.get("n_members", 1), 64)
     return {name: value for name, value in document.items() if name != "info"} | {
         "outputs": list(map(str, info.get("quantiles" if document["link"] == "sorted" else "targets", []))),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ordboost.features.definitions import Feature
+from ordboost.features.definitions import EFFECT, Feature, Statistic
 from ordboost.frames import Schema, Source, read_numbers
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import match_headers
@@ -40,6 +40,11 @@ class Model:
     def without_unread_levels(self) -> "Model":
         read = {index for feature in self.features for index in feature.fields}
         return replace(self, schema=self.schema.without_levels(set(range(len(self.schema.fields))) - read))
+
+    def holds_effects(self) -> np.ndarray:
+        """For each tree, whether it is a stump that holds level effects."""
+        is_effect = [isinstance(feature, Statistic) and feature.measure == EFFECT for feature in self.features]
+        return np.array([*is_effect, False])[self.forest.slope_features]
 
     @lazy
     def binner(self) -> Binner:

@@ -27,10 +27,11 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class RowMarks:
-    """Hashes of a few learning rows, by which a warm start can tell that it meets them again."""
+    """Hashes of some of one fit's learning rows, by which a warm start can tell that it meets them again."""
 
     fields: list[int]
     hashes: list[int]
+    below: int  # every learning row with a lower hash is among them
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class FitRecord:
     n_rows: int = 0
     held_out: HeldOut | None = None
     curves: dict[str, list[float | None]] = field(default_factory=dict)
-    row_marks: RowMarks | None = None
+    row_marks: list[RowMarks] | None = None  # of each fit so far; None if any lacks them
     traffic: dict[str, float] | None = None  # of a fit on a cluster
 
 

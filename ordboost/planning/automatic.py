@@ -67,7 +67,6 @@ def pilot_ensemble(request: FitRequest, sample: Dataset, n_columns: int) -> Ense
         reg_lambda=2.0,
         subsample=0.7 * _subsample(pilot_rows),
         max_columns=_columns_drawn(n_rows, n_columns),
-        weighted_columns=True,
         gain_share=0.75,
     )
     n_members = min(effort.members, 4 if pilot_rows < 4000 else 2 if pilot_rows < 40_000 else 1)
@@ -91,15 +90,14 @@ def final_ensemble(
         reg_lambda=float(np.clip(4 * noise, 0.1, 3)),  # nearly pure leaves have tiny hessians
         subsample=_subsample(n_rows) if request.stops_early else _subsample(n_rows, 0.4),  # no later tree can make up
         max_columns=_columns_drawn(n_rows, n_columns),
-        weighted_columns=True,
         gain_share=1.0 if deep else 0.5,
         score_noise=0.5 if n_members > 1 else 0.0,
     )
     names = ("max_depth", "linear_leaves", "reg_lambda", "reg_alpha", "min_split_gain", "subsample")
     asked = {name: getattr(request, name) for name in names if getattr(request, name) is not None}
     if request.colsample is not None:
-        asked |= {"max_columns": max(1, round(request.colsample * n_columns)), "weighted_columns": False}
-    stopping = Stopping(n_trees, request.early_stopping_rounds)
+        asked["max_columns"] = max(1, round(request.colsample * n_columns))
+    stopping = Stopping(n_trees, request.early_stopping_rounds, every_tree=request.stops_early)
     if request.n_estimators is None and request.early_stopping_rounds is None:
         stopping = Stopping(n_trees, int(max(2, length / 8) / rate) + 1, overshoot=1.2)
     return Ensemble(n_members, replace(chosen, **asked), stopping)
@@ -115,7 +113,7 @@ def _length_and_noise(pilot: Run | None, more_rows: float) -> tuple[float, float
     if pilot.best_trees >= _SETTLED * allowed:  # judge what is left by the latest progress
         halfway = np.interp(pilot.best_trees / 2, pilot.checked_at, pilot.losses)
         length *= 0.6 + 40 * (halfway / pilot.best_loss - 1)
-    return float(min(length, _LONGEST)), pilot.best_loss / pilot.losses[0]
+    return float(min(length, _LONGEST)), pilot.best_loss / pilot.first_loss
 
 
 def _spend(request: FitRequest, length: float, n_rows: int, averages: bool) -> tuple[int, int, float]:

@@ -56,9 +56,11 @@ class Budget:
             if request.learning_rate is None and patience and highest_rate > rate:
                 patience = request.early_stopping_rounds or max(8, round(patience * rate / highest_rate))
                 rate = highest_rate
-        return Ensemble(
-            n_members, replace(ensemble.settings, learning_rate=rate), replace(ensemble.stopping, patience=patience)
+        settings, stopping = (
+            replace(ensemble.settings, learning_rate=rate),
+            replace(ensemble.stopping, patience=patience),
         )
+        return replace(ensemble, n_members=n_members, settings=settings, stopping=stopping)
 
     def _forecast(self, ensemble: Ensemble, more_rows: float) -> tuple[float, float]:
         """The trees that a second will give, and the trees x rate that a member will need."""
@@ -82,7 +84,4 @@ class Budget:
 
 def _share_left(run: Run) -> float:
     """The best loss as a share of the first, which compares across different held-out rows."""
-    assert run.best_scores is not None
-    objective = run.plan.objective
-    first = objective.loss.mean(run.scored, objective.first_scores(run.scored))
-    return objective.loss.mean(run.scored, run.best_scores) / max(first, 1e-300)
+    return run.best_loss / max(run.first_loss, 1e-300)

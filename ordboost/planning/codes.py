@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ordboost.features.bins import sampled
 from ordboost.features.statistics import StatisticTargets
 from ordboost.planning.offers import Offers
 
@@ -14,7 +15,7 @@ _SHRINKAGE = 5.0
 def likely_codes(offers: Offers, averaged: StatisticTargets) -> set[int]:
     """The doubtful code fields whose values differ in their targets, yet are no more alike for being neighbours."""
     table, priors, found = offers.dataset.table, offers.objective.priors, set()
-    sample = averaged.values[: averaged.n_learning : averaged.n_learning // 50_000 + 1]
+    sample = sampled(averaged.values[: averaged.n_learning], 50_000)
     variances = np.average((sample[:, 1:] / sample[:, :1] - priors) ** 2, 0, sample[:, 0])
     for index, field in enumerate(table.schema.fields):
         if field.tentative and field.n_levels >= _FEWEST_LEVELS and not offers.sign(index):

@@ -2,11 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from ordboost.boosting.plan import Blocks, FitPlan, MemberPlan, Settings, Stopping, Validation
 from ordboost.dataset import Dataset
-from ordboost.features.specs import FeatureSpec
+from ordboost.features.specs import FeatureSpec, KeySpec
 from ordboost.planning.offers import Offers
 
 
@@ -17,6 +16,7 @@ class Ensemble:
     n_members: int
     settings: Settings
     stopping: Stopping
+    effects: tuple[KeySpec, ...] = ()
 
 
 def blocks_of(dataset: Dataset) -> Blocks:
@@ -32,12 +32,20 @@ def validation_for(dataset: Dataset, n_rows: int, n_members: int) -> Validation:
 
 
 def laid_out(
-    offers: Offers, features: Sequence[FeatureSpec], ensemble: Ensemble, validation: Validation, seed: int, state: Any
+    offers: Offers, features: Sequence[FeatureSpec], ensemble: Ensemble, validation: Validation, seed: int
 ) -> FitPlan:
     """Members hold out a fold each where the folds are random, and else the same rows."""
     dataset, own_folds = offers.dataset, validation.hold_out in ("rows", "groups")
     members = tuple(
-        MemberPlan(tuple(features), ensemble.settings, blocks_of(dataset), index * own_folds, seed=seed + index)
+        MemberPlan(
+            tuple(features),
+            ensemble.settings,
+            blocks_of(dataset),
+            index * own_folds,
+            1.0,
+            seed + 1 + index,
+            ensemble.effects,
+        )
         for index in range(ensemble.n_members)
     )
-    return FitPlan(dataset.table.schema, offers.objective, members, validation, ensemble.stopping, state)
+    return FitPlan(dataset.table.schema, offers.objective, members, validation, ensemble.stopping, seed)

@@ -6,7 +6,8 @@ import numpy as np
 
 from ordboost.boosting.objective import Objective
 from ordboost.dataset import Dataset
-from ordboost.features.bins import find_borders
+from ordboost.dataset.columns import number_spec
+from ordboost.features.bins import find_borders, sampled, to_bins
 from ordboost.features.bundles import bundled
 from ordboost.features.definitions import Binned, Level, Part, operate
 from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, Splits, WordSpec, thresholds
@@ -48,18 +49,17 @@ class Offers:
 
     def cross(self, operation: str, left: int, right: int) -> ColumnSpec:
         table = self.dataset.table
-        values = operate(operation, (table.numbers(left), table.numbers(right)))
-        borders = find_borders(values[: self.dataset.n_learning], self.dataset.max_bins)
-        return ColumnSpec(
-            Binned((left, right), borders, operation), thresholds(len(borders) + 2, np.isnan(values).any())
-        )
+        values = operate(operation, (table.numbers(left), table.numbers(right)))[: self.dataset.n_learning]
+        feature = Binned((left, right), find_borders(values, self.dataset.max_bins), operation)
+        spec = number_spec(feature, to_bins(values, feature.borders), len(values))
+        return spec or ColumnSpec(feature, thresholds(feature.n_bins))
 
     def coarse(self, index: int, n_bins: int) -> Binned:
         """A number in a few bins of about equal share, to take part in combinations."""
         fine = self.dataset.table.binning[index].feature
         assert isinstance(fine, Binned)
         bins = self.dataset.table.digits(fine)
-        shares = np.cumsum(np.bincount(bins[:: len(bins) // 100_000 + 1], minlength=fine.n_bins)[1:])
+        shares = np.cumsum(np.bincount(sampled(bins, 50_000), minlength=fine.n_bins)[1:])
         cuts = np.unique(np.searchsorted(shares, shares[-1] * np.arange(1, n_bins) / n_bins).clip(max=fine.n_bins - 3))
         return Binned((index,), fine.borders if len(fine.borders) < n_bins else fine.borders[cuts])
 

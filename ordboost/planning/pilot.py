@@ -9,17 +9,18 @@ from ordboost.boosting.assembly import split_counts
 from ordboost.boosting.folds import local_folds
 from ordboost.boosting.local import LocalMembers
 from ordboost.boosting.loop import Control, Run, grow
+from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS
 from ordboost.boosting.objective import Objective
 from ordboost.boosting.plan import FitPlan
 from ordboost.dataset import Dataset
 from ordboost.features.encoding import Encoder, encoder_for
-from ordboost.features.specs import FeatureSpec
+from ordboost.features.specs import FeatureSpec, KeySpec
 from ordboost.planning import automatic
 from ordboost.planning.codes import likely_codes
 from ordboost.planning.layout import laid_out, validation_for
 from ordboost.planning.offers import Offers
 from ordboost.planning.request import FitRequest
-from ordboost.planning.screening import Residuals, Screen
+from ordboost.planning.screening import Parts, Residuals, Screen
 from ordboost.threads import column_threads
 
 _FEWEST_ROWS = 50  # that a pilot can learn anything from
@@ -33,34 +34,43 @@ class Pilot:
     def __init__(self, offers: Offers, request: FitRequest, control: Control, rng: np.random.Generator) -> None:
         self.offers, self.request, self.control, dataset = offers, request, control, offers.dataset
         self.averaged = offers.objective.statistic_targets(dataset.targets, dataset.n_learning)
-        self.seed, self._rng = int(rng.integers(1 << 30)), rng
-        self.folds = local_folds(self._plan(offers, []), dataset.targets, dataset.n_learning, rng)
+        self.seed = int(rng.integers(1 << 30))
+        self.effects: list[Parts] = []
+        self.folds = local_folds(self._plan(offers, [], []), dataset.targets, dataset.n_learning)
         self.features: list[FeatureSpec] = []
         self.run: Run | None = None  # the best so far
         self.out_of_time = False
         self._encoders: dict[FeatureSpec, Encoder] = {}
 
-    def _plan(self, offers: Offers, features: list[FeatureSpec]) -> FitPlan:
+    def _plan(self, offers: Offers, features: list[FeatureSpec], effects: list[Parts]) -> FitPlan:
         dataset = offers.dataset
         ensemble = automatic.pilot_ensemble(self.request, dataset, sum(len(spec.splits) for spec in features))
+        keys = tuple(spec for spec in features if isinstance(spec, KeySpec) and spec.parts in effects)
         validation = validation_for(dataset, dataset.n_learning, ensemble.n_members)
-        return laid_out(offers, features, ensemble, validation, self.seed, self._rng.bit_generator.state)
+        return laid_out(offers, features, replace(ensemble, effects=keys), validation, self.seed)
 
     def _encoder(self, spec: FeatureSpec) -> Encoder:
         if spec not in self._encoders:
             self._encoders[spec] = encoder_for(spec, self.offers.dataset.table, self.averaged)
         return self._encoders[spec]
 
-    def try_instead(self, features: list[FeatureSpec], offers: Offers | None = None) -> bool:
+    def try_instead(
+        self, features: list[FeatureSpec], offers: Offers | None = None, effects: list[Parts] | None = None
+    ) -> bool:
         if self.run is not None and (self.run.out_of_time or not self.run.best_loss):
             return False
         offers, n_threads = offers or self.offers, self.control.n_threads
-        members = LocalMembers(self._plan(offers, features), offers.dataset.targets, self.folds, n_threads)
+        members = LocalMembers(
+            self._plan(offers, features, effects := effects or self.effects),
+            offers.dataset.targets,
+            self.folds,
+            n_threads,
+        )
         members.fill(self._encoder, self.averaged, column_threads(n_threads, offers.dataset.n_learning), keep=False)
         trial = grow(members.plan, members, self.control)
         self.out_of_time |= trial.out_of_time
         if is_better := self.run is None or trial.best_loss < self.run.best_loss:
-            self.offers, self.features, self.run = offers, features, trial
+            self.offers, self.features, self.effects, self.run = offers, features, effects, trial
             self.residuals = Residuals.of(members.members[0])
         if trial.stopped_by is not None:
             raise trial.stopped_by
@@ -98,14 +108,17 @@ def choose_features(
     if codes and pilot.try_instead((coded := sample.with_codes(codes)).base(), coded):
         offers, base = offers.with_codes(codes), pilot.features
     if pilot.run and pilot.run.losses and pilot.run.best_loss and not pilot.run.out_of_time:
-        _add_interactions(pilot, automatic.EFFORTS[request.effort], max(1, _DERIVED_CELLS // offers.dataset.n_all_rows))
+        _add_derived(pilot, automatic.EFFORTS[request.effort], max(1, _DERIVED_CELLS // offers.dataset.n_all_rows))
     features = pilot.features if is_whole else offers.base() + list(map(offers.again, pilot.features[len(base) :]))
     return offers, features, pilot.run
 
 
-def _add_interactions(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
+def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
     offers, screen = pilot.offers, Screen(pilot.offers, pilot.control.n_threads)
     screen.look_at(pilot.run, pilot.residuals)
+    _try_effects(pilot, screen)
+    screen.look_at(pilot.run, pilot.residuals)
+    n_before = len(pilot.features)
     pilot.try_out([offers.cross(*cross) for cross in screen.crosses()], most)
     for _ in range(effort.generations):
         screen.look_at(pilot.run, pilot.residuals)
@@ -114,6 +127,15 @@ def _add_interactions(pilot: Pilot, effort: automatic.Effort, most: int) -> None
             list(map(offers.key, codes + screen.combinations(effort.combinations))), most + len(codes)
         ):
             break
+    screen.look_at(pilot.run, pilot.residuals)
+    if len(pilot.features) > n_before:
+        _try_effects(pilot, screen)
+
+
+def _try_effects(pilot: Pilot, screen: Screen) -> None:
+    effects = screen.effects([spec.parts for spec in pilot.features if isinstance(spec, KeySpec)], pilot.effects)
+    if effects != pilot.effects and pilot.offers.objective.loss.n_outputs <= MAX_STATISTIC_TARGETS:
+        pilot.try_instead(pilot.features, effects=effects)
 
 
 def _sample(offers: Offers, size: int, rng: np.random.Generator) -> Offers:
@@ -125,5 +147,5 @@ def _sample(offers: Offers, size: int, rng: np.random.Generator) -> Offers:
         rows = rng.choice(len(learning), size, replace=False, shuffle=False)
     else:
         rows = np.argsort(rng.permutation(learning.groups.max() + 1)[learning.groups], kind="stable")[:size]
-    dataset = offers.dataset.take(np.sort(rows))
-    return Offers(dataset, Objective.of(offers.objective.loss, dataset.targets, offers.objective.units))
+    dataset, whole = offers.dataset.take(np.sort(rows)), offers.objective
+    return Offers(dataset, Objective.of(whole.loss, dataset.targets, whole.units, whole.winsor))

@@ -1,25 +1,26 @@
 """From a dataset and a request to a plan."""
 
-from functools import partial
+from dataclasses import replace
 
 import numpy as np
 
-from ordboost.boosting.folds import local_folds
 from ordboost.boosting.loop import Control
 from ordboost.boosting.objective import Objective
 from ordboost.boosting.plan import FitPlan, Validation
 from ordboost.dataset import Dataset
+from ordboost.features.specs import KeySpec
 from ordboost.planning import automatic
 from ordboost.planning.budget import Budget
 from ordboost.planning.layout import laid_out, validation_for
 from ordboost.planning.offers import Offers
 from ordboost.planning.pilot import choose_features
 from ordboost.planning.request import FitRequest
+from ordboost.planning.wild import find_winsor
 
 
 def plan_fit(dataset: Dataset, request: FitRequest, budget: Budget | None = None) -> FitPlan:
     budget, rng = budget or Budget(request, Control(), dataset.n_learning), np.random.default_rng(request.random_state)
-    offers = Offers(dataset, Objective.of(request.loss, dataset.learning))
+    offers = Offers(dataset, Objective.of(request.loss, dataset.learning, winsor=find_winsor(dataset, request.loss)))
     offers, features, pilot = choose_features(offers, request, budget.pilot_control(), rng, budget.watch)
     pilot_rows = budget.pilot.offers.dataset.n_learning if budget.pilot else 0
     ensemble = budget.affordable(automatic.final_ensemble(request, dataset.n_all_rows, features, pilot, pilot_rows))
@@ -27,6 +28,9 @@ def plan_fit(dataset: Dataset, request: FitRequest, budget: Budget | None = None
         validation = Validation("eval_set" if dataset.has_eval_set else "nothing")
     else:
         validation = validation_for(dataset, dataset.n_all_rows, ensemble.n_members)
-    plan = partial(laid_out, offers, features, ensemble, validation, state=rng.bit_generator.state)
-    local_folds(plan(seed=0), dataset.targets, dataset.n_learning, rng)  # the members' seeds follow the shuffling
-    return plan(seed=int(rng.integers(1 << 30)))
+    keys = [spec for spec in features if isinstance(spec, KeySpec)]
+    effects = tuple(spec for spec in keys if budget.pilot and spec.parts in budget.pilot.effects)
+    stopping = replace(ensemble.stopping, every_tree=ensemble.stopping.every_tree or dataset.has_eval_set)
+    return laid_out(
+        offers, features, replace(ensemble, stopping=stopping, effects=effects), validation, int(rng.integers(1 << 30))
+    )

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from ordboost.boosting.effects import FIRST_SWEEPS
 from ordboost.boosting.grower import TreeSampler, leaf_steps
 from ordboost.boosting.local import LocalMembers
 from ordboost.boosting.member import Member
 from ordboost.boosting.plan import FitPlan
-from ordboost.features.definitions import POOLINGS, Binned, Feature, Level, Statistic
+from ordboost.features.definitions import EFFECT, POOLINGS, Binned, Feature, Level, Statistic
 from ordboost.features.encoding import encoder_for
-from ordboost.features.specs import ColumnSpec, FeatureSpec, Splits, WordSpec, columns_of, thresholds
+from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, Splits, WordSpec, columns_of, thresholds
 from ordboost.kernels import state
 from ordboost.model.evaluator import Evaluator
 from ordboost.model.forest import Forest
@@ -22,10 +23,14 @@ _TREES_A_ROUND = 32
 
 
 class Replay:
-    """Its specs offer only the splits that the forest makes."""
+    """Its specs offer only the splits that the forest makes. Level effects are no splits, and are fitted anew."""
 
     def __init__(self, model: Model, offers: Offers) -> None:
-        self.model, self.dataset, forest = model, offers.dataset, model.forest
+        is_effect = model.holds_effects()
+        effects = replace(model, forest=model.forest.take(np.flatnonzero(is_effect)), offset_column=None)
+        self.effect_scores = np.concatenate([effects.raw_scores(source) for source in offers.dataset.table.sources])
+        self.model = replace(model, forest=model.forest.take(np.flatnonzero(~is_effect)))
+        self.dataset, forest = offers.dataset, self.model.forest
         specs = {_source_of(feature): _spec_of(feature, offers) for feature in model.features}
         numbers = {pair: number for number, pair in enumerate(columns_of(specs.values()))}
         self.column_of = np.array([numbers[specs[_source_of(own)], _column_within(own)] for own in model.features], int)
@@ -39,25 +44,34 @@ class Replay:
             return replace(splits, low=low, high=high)
 
         self.specs = tuple(replace(spec, splits=tuple(map(only_asked, spec.splits))) for spec in specs.values())
+        self.keys_with_effects = {
+            own.key.parts for own in model.features if isinstance(own, Statistic) and own.measure == EFFECT
+        }
         self.averaged = offers.objective.statistic_targets(self.dataset.targets, self.dataset.n_learning)
         self.encoders = {spec: encoder_for(spec, self.dataset.table, self.averaged) for spec in self.specs}
 
     def scores(self, plan: FitPlan, member: Member, index: int, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the four models' raw scores after the replay, and the earlier forest's own on ordered statistics."""
         forest, loss, rate = self.model.forest, plan.objective.loss, self.model.record.settings["learning_rate"]
-        settings = replace(member.plan.settings, max_depth=max(1, int(forest.depths.max())), learning_rate=rate)
-        plan = replace(plan, members=(replace(member.plan, features=self.specs, settings=settings),))
+        settings = replace(
+            member.plan.settings, max_depth=max(1, int(forest.depths.max(initial=0))), learning_rate=rate
+        )
+        effects = tuple(
+            spec for spec in self.specs if isinstance(spec, KeySpec) and spec.parts in self.keys_with_effects
+        )
+        plan = replace(plan, members=(replace(member.plan, features=self.specs, settings=settings, effects=effects),))
         twins = LocalMembers(plan, self.dataset.targets, [member.fold], n_threads)
         twins.fill(self.encoders.__getitem__, self.averaged, n_threads, keep=False)
         [twin], trees = twins.members, _trees_of_member(forest, index)
         size = 1 if loss.derives_in_python else _TREES_A_ROUND
+        twins.fit_effects(FIRST_SWEEPS)
         for start in range(0, len(trees), size):
             twin.start_round(planned := self._planned(TreeSampler(twin.plan, loss), trees[start : start + size]))
             twins.perform([leaf_steps(loss)], range(len(planned.depths)))
         n_rows = len(member.order.rows)
         bins = np.ascontiguousarray(twin.growth.rows.bins[:, : -(-n_rows // 64) * 64])
         replayed = np.stack([twin.raw_scores(model, slice(None)) for model in range(state.MODELS)], axis=-1)
-        return replayed, self.model.bias + Evaluator(forest, self.column_of).sum(bins, n_rows)
+        return replayed, self.effect_scores[member.order.rows] + Evaluator(forest, self.column_of).sum(bins, n_rows)
 
     def _planned(self, sampler: TreeSampler, trees: np.ndarray) -> state.Trees:
         planned, forest = sampler.draw(len(trees)), self.model.forest
@@ -84,14 +98,14 @@ def _column_within(feature: Feature) -> int:
     if isinstance(feature, Binned | Level):
         return 0
     if isinstance(feature, Statistic):
-        return feature.measure
+        return max(feature.measure, 0)
     return feature.measure * len(POOLINGS) + POOLINGS.index(feature.pooling)
 
 
 def _spec_of(feature: Feature, offers: Offers) -> FeatureSpec:
     if isinstance(feature, Binned | Level):
         n_bins = offers.dataset.table.radix(feature if isinstance(feature, Binned) else feature.field)
-        return ColumnSpec(feature, thresholds(n_bins, sign=offers.sign(feature.fields[0])))
+        return ColumnSpec(feature, thresholds(min(n_bins, 256), sign=offers.sign(feature.fields[0])))
     if isinstance(feature, Statistic):
         return offers.key(feature.key.parts)
     return WordSpec.of(feature.field, offers.objective.priors)

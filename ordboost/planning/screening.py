@@ -14,7 +14,7 @@ import numpy as np
 from ordboost.boosting.assembly import field_gains
 from ordboost.boosting.loop import Run
 from ordboost.boosting.member import Member
-from ordboost.features.bins import find_borders, to_bins
+from ordboost.features.bins import find_borders, sampled, to_bins
 from ordboost.features.definitions import OPERATIONS, Part, operate
 from ordboost.features.encoding import dense_codes
 from ordboost.kernels.statistics import residual_z_score
@@ -28,6 +28,7 @@ Proposal = TypeVar("Proposal", bound=Hashable)
 _FOR_A_CODE, _FOR_A_CROSS, _FOR_A_COMBINATION = 2.0, 2.5, 3.0  # the evidence needed, in standard errors
 _LEADING_CODES, _LEADING_NUMBERS, _CROSSED_NUMBERS = 10, 5, 6
 _MAX_CROSSES = 8
+_MAX_EFFECTS = 8  # keys. Each costs four bytes a row, and a pass over the rows at every refit
 _MAX_PARTS = 4
 _EXTENDED = 3  # the best combinations of one size that the next size builds on
 _SHRINKAGE = 5.0  # in rows
@@ -45,7 +46,7 @@ class Residuals(NamedTuple):
     @classmethod
     def of(cls, member: Member) -> "Residuals":
         gradients, hessians = member.residuals()
-        largest = np.argsort(-np.abs(gradients[:5000]).sum(axis=0), kind="stable")[:_MAX_OUTPUTS]
+        largest = np.argsort(-np.abs(sampled(gradients, 5000)).sum(axis=0), kind="stable")[:_MAX_OUTPUTS]
         gradients = gradients[:, largest] - gradients[:, largest].mean(axis=0)
         weights = hessians.mean(axis=1) / (hessians.mean() + 1e-30)
         values = np.ascontiguousarray(np.column_stack([weights, gradients]), np.float32)
@@ -60,12 +61,18 @@ class Screen:
         self.about = self.table.schema.fields
         self._digits: dict[Part, np.ndarray] = {}
         self._coarse = functools.cache(offers.coarse)
+        self._tried_effects: set[Parts] = set()
+        self._first_gains: np.ndarray | None = None
         self._proposed: set[frozenset[Part]] = set()
 
     def look_at(self, run: Run | None, residuals: Residuals) -> None:
         """Take the fields' importances from this run. All runs must share their orders."""
         assert run is not None
         self._gains, (self._rows, self._opens_block, self._residuals) = field_gains(run), residuals
+        if self._first_gains is None:
+            self._first_gains = self._gains
+        elif run.effects:  # they take over the gains of their keys
+            self._gains = np.maximum(self._gains, self._first_gains)
 
     def crosses(self) -> list[Cross]:
         """Sums, differences, products and ratios of the leading numbers."""
@@ -78,7 +85,7 @@ class Screen:
 
         def evidence(cross: Cross) -> float:
             values = operate(cross[0], (numbers[cross[1]], numbers[cross[2]]))
-            borders = find_borders(values[:1000], min(64, 4 + len(values) // 100))
+            borders = find_borders(sampled(values, 1000), min(64, 4 + len(values) // 100))
             return self._evidence(to_bins(values, borders), len(borders) + 2)
 
         crosses = [(operation, *pair) for pair in itertools.combinations(numbers, 2) for operation in OPERATIONS]
@@ -89,6 +96,12 @@ class Screen:
         doubtful = [i for i in self._ranked("code") if self.about[i].tentative and self.about[i].n_levels > _FEW_LEVELS]
         passing = self._passing([(index,) for index in doubtful[:200]], self._key_evidence, _FOR_A_CODE)
         return self._new(passing, len(passing))
+
+    def effects(self, keys: list[Parts], known: list[Parts]) -> list[Parts]:
+        """Add the keys that best predict the residuals. A column is tried without evidence: rare events give little."""
+        found = self._passing([key for key in keys if key not in self._tried_effects], self._key_evidence, -np.inf)
+        self._tried_effects.update(found)
+        return [*known, *(key for key in found if len(key) == 1 or found[key] > _FOR_A_COMBINATION)][:_MAX_EFFECTS]
 
     def combinations(self, most: int) -> list[Parts]:
         """Pairs among the leading parts, then the best of them extended by one part at a time."""

@@ -12,38 +12,18 @@ from ordboost.boosting.local import LocalBackend, LocalMembers
 from ordboost.boosting.loop import Control
 from ordboost.boosting.plan import FitPlan
 from ordboost.dataset import Dataset
-from ordboost.features.table import dense_numbers
-from ordboost.frames import Schema, Source
+from ordboost.features.definitions import Feature, Key, Statistic, WordStatistic, statistics_by_key
+from ordboost.features.table import Table
+from ordboost.frames import Schema
 from ordboost.model.forest import Forest
 from ordboost.model.model import Model
-from ordboost.model.record import RowMarks
 from ordboost.planning.fitting import Fit, fit_model
+from ordboost.planning.marks import overlap
 from ordboost.planning.offers import Offers
 from ordboost.planning.replay import Replay
 from ordboost.planning.request import FitRequest
 
-_MARKED_ROWS, _MARKED_FIELDS = 32, 6
 _KEPT_SETTINGS = ("learning_rate", "max_depth", "n_members", "linear_leaves", "reg_lambda")
-
-
-def row_marks(model: Model, dataset: Dataset) -> RowMarks:
-    splits = np.bincount(model.forest.splits[:, 0], minlength=len(model.features))
-    busiest = (field for index in np.argsort(-splits, kind="stable") for field in model.features[index].fields)
-    fields = [field for field in dict.fromkeys(busiest) if model.schema.fields[field].form != "words"][:_MARKED_FIELDS]
-    rows = np.unique(np.linspace(0, dataset.n_learning - 1, _MARKED_ROWS).astype(int))
-    hashes = _hashes(model.schema, fields, dataset.table.sources[0].take(rows), dataset.targets.values[rows])
-    return RowMarks(fields, hashes.tolist())
-
-
-def _hashes(schema: Schema, fields: list[int], source: Source, targets: np.ndarray) -> np.ndarray:
-    columns = [schema.read_column(source, schema.fields[field].column, [field])[field] for field in fields]
-    hashes = np.zeros(len(targets), np.uint64)
-    for column in [*columns, targets[:, 0]]:
-        with np.errstate(over="ignore"):  # float32, so that the stored type does not matter
-            values = np.asarray(dense_numbers(column), np.float32)
-        hashes = (hashes ^ np.nan_to_num(values + 0).view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    return (hashes >> np.uint64(20)).astype(np.int64)
 
 
 def needs_more_trees(earlier: Model, dataset: Dataset, request: FitRequest) -> bool:
@@ -72,11 +52,11 @@ class WarmBackend(LocalBackend):
 
     def __init__(self, dataset: Dataset, n_threads: int, earlier: Model) -> None:
         super().__init__(dataset, n_threads)
-        self.earlier = earlier
+        self.earlier, self.overlap = _with_levels_of(earlier, dataset.table), overlap(earlier, dataset)
 
     def start(self, plan: FitPlan) -> LocalMembers:
         members, earlier, dataset = super().start(plan), self.earlier, self.dataset
-        if not earlier.forest.n_stages or not _meets(earlier, dataset):
+        if not earlier.forest.n_stages or not self.overlap.has_met_rows:
             scores = np.concatenate([earlier.raw_scores(source, self.n_threads) for source in dataset.table.sources])
             for member in members.members:
                 member.start_from(scores[member.order.rows, :, None])
@@ -97,12 +77,20 @@ class WarmBackend(LocalBackend):
         return replace(fit, model=_joined(self.earlier, fit.model, fit.run.plan.schema))
 
 
-def _meets(earlier: Model, dataset: Dataset) -> bool:
-    """A model without marks is taken to have met any rows."""
-    if (marks := earlier.record.row_marks) is None:
-        return True
-    hashes = _hashes(earlier.schema, marks.fields, dataset.table.sources[0], dataset.learning.values)
-    return bool(np.isin(marks.hashes, hashes).any())
+def _with_levels_of(model: Model, table: Table) -> Model:
+    """The same model under a schema that has further levels and words behind its own. They are unseen to it."""
+    keys = {}
+    for key in statistics_by_key(model.features):
+        radices = tuple(map(table.radix, key.parts))
+        keys[key] = Key(key.parts, radices, np.ravel_multi_index(np.unravel_index(key.cells, key.radices), radices))
+
+    def widened(feature: Feature) -> Feature:
+        if isinstance(feature, WordStatistic):
+            n_new = table.schema.fields[feature.field].n_levels - len(feature.scores)
+            return replace(feature, scores=np.pad(feature.scores, (0, n_new)))
+        return replace(feature, key=keys[feature.key]) if isinstance(feature, Statistic) else feature
+
+    return replace(model, schema=table.schema, features=tuple(map(widened, model.features)))
 
 
 def _joined(earlier: Model, later: Model, schema: Schema) -> Model:

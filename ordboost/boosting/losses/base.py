@@ -37,6 +37,7 @@ class Loss(ABC):
     kernel = state.GIVEN  # the kernels' formula for the derivatives; with GIVEN, they come from `derivatives`
     max_step = 1e30  # a bound on a leaf's Newton step, where a small hessian could send it far past the optimum
     searches_line = False  # its hessian says too little for a Newton step
+    most_wild = 0.0  # the share of the targets that may be outliers, and not a part of what is predicted
     is_shift_invariant = False  # moving all outputs together changes nothing
     is_classification = False
     is_ranking = False
@@ -53,6 +54,10 @@ class Loss(ABC):
 
     def check(self, targets: Targets, names: Sequence[str]) -> None:  # noqa: B027 - most losses take any value
         """Refuse values that the loss cannot take."""
+
+    def additive_offset(self, targets: Targets) -> np.ndarray | float:
+        """The offset, where it is in the target's own units."""
+        return targets.offset if self.link == "identity" else 0.0
 
     @abstractmethod
     def start(self, targets: Targets) -> np.ndarray:
@@ -72,7 +77,7 @@ class Loss(ABC):
     def statistic_targets(self, targets: Targets, units: Units) -> tuple[np.ndarray, np.ndarray | None]:
         """What target statistics average, (rows, up to MAX_STATISTIC_TARGETS), and any exposures that weigh it."""
         values = targets.values[:, :MAX_STATISTIC_TARGETS]
-        return values if targets.offsets is None or self.is_classification else values - targets.offsets, None
+        return values if targets.offsets is None else values - self.additive_offset(targets), None
 
     def of_rows(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
         """Each row's loss: (rows, outputs), or (rows, 1) for a softmax. Its slope is minus the kernel's gradient."""

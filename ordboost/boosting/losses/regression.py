@@ -14,6 +14,7 @@ _MAX_LOG_OFFSET = 30  # e to this is 1e13: more likely an exposure than its log
 
 class SquaredError(Loss):
     name, metric, kernel = "squared_error", "rmse", state.SQUARED
+    most_wild = 0.02
     other_metrics: tuple[str, ...] = ("rmse", "mae", "r2")
 
     def __init__(self, n_outputs: int = 1) -> None:
@@ -45,7 +46,7 @@ class SquaredError(Loss):
 
 
 class _Robust(SquaredError):
-    searches_line = True
+    searches_line, most_wild = True, 0.125
     levels: tuple[float, ...] = (0.5,)
 
     def start(self, targets: Targets) -> np.ndarray:
@@ -83,6 +84,7 @@ class Quantile(_Robust):
         if len(levels) > 1 and n_targets > 1:
             raise ValueError("Several quantiles need a single target.")
         self.levels, self.n_outputs = levels, len(levels) * n_targets
+        self.most_wild = min(levels[0], 1 - levels[-1]) / 4  # well beyond the outermost quantiles
         self.link = "sorted" if len(levels) > 1 else "identity"
 
     @property

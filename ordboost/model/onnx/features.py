@@ -27,7 +27,7 @@ def bin_features(graph: Graph, features: Sequence[Feature], fields: Mapping[int,
     blocks += [(statistics, _look_up(graph, key, statistics, digits)) for key, statistics in by_key.items()]
     for feature in features:
         if isinstance(feature, Level):
-            blocks.append(([feature], graph.Unsqueeze(fields[feature.field], [1])))
+            blocks.append(([feature], graph.Unsqueeze(graph.Min(fields[feature.field], 255), [1])))
         elif isinstance(feature, WordStatistic):
             blocks.append(([feature], _pool_words(graph, feature, fields[feature.field])))
     places = {feature: place for place, feature in enumerate(feature for own, _ in blocks for feature in own)}
