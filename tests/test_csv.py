@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pytest
 
-from ordboost.frames import open_source, quoting
+from ordboost.frames import open_source, quoting, read_numbers
 
 BODY = "".join(f"{n},{n}.5,k\n" for n in range(20))
 
@@ -147,6 +147,33 @@ def test_a_header_that_counts_above_small_integers_is_taken_with_a_notice(saved)
         assert open_source(saved(tables()["integers"].to_csv(index=False))).n_rows == 60
 
 
+@pytest.mark.parametrize("place", [0, 1100])
+@pytest.mark.parametrize(
+    "usual, telling, expected",
+    [
+        ("9.971;1;1", "9.971;2,5;1", 9971),
+        ("9.971\t1\t1", "9.971\t2,5\t1", 9971),
+        ('"9,971",1,1', '"9,971",2.5,1', 9971),
+        ("9.971;2,5;1", "9.971;2,5;0.25", 9.971),  # both marks, so the file proves neither
+    ],
+)
+def test_a_row_anywhere_has_a_say_in_the_decimal_mark(saved, usual, telling, expected, place):
+    rows = [usual] * place + [telling] + [usual] * (1100 - place)
+    header = next(mark for mark in ";\t," if mark in usual).join("abc")
+    path = saved("\n".join([header, *rows]))
+    assert set(read_numbers(open_source(path).column("a"), "a")) == {expected}
+    if "\t" not in usual:  # there the first rows give streaming no cause to look ahead
+        assert set(read_numbers(next(open_source(path).batches(5)).column("a"), "a")) == {expected}
+
+
+def test_an_empty_record_at_the_end_of_a_part_keeps_its_place(saved):
+    saved("a,b\nx,1\n,\n", "parts/0.csv")
+    folder = saved("a,b\ny,2\n,\n", "parts/1.csv").parent
+    with pytest.warns(UserWarning, match="0.csv has 1 empty record"):
+        assert records(folder) == [["x", "1"], [None, None], ["y", "2"]]
+    assert open_source(folder).without_empty_records().n_rows == 2
+
+
 def test_a_folder_of_parts(saved):
     saved("b;a\n1.500;y\n", "parts/part-10")
     saved("a;b\nx;2,5\n", "parts/part-9.csv")
@@ -157,7 +184,7 @@ def test_a_folder_of_parts(saved):
     assert open_source(folder).column("b").decimal == ","
     saved("a;b\nz;0.25\n", "parts/part-11.csv")
     with pytest.raises(ValueError, match=r"part-9\.csv has decimal commas, and .*part-11\.csv decimal points"):
-        open_source(folder)
+        open_source(folder).column("b")
     saved("u;v\nw;x\n", "parts/part-11.csv")
     with pytest.raises(ValueError, match="needs the same header"):
         open_source(folder)

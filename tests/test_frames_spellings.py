@@ -289,6 +289,13 @@ def test_labels_that_differ_in_white_space_are_one_class(tmp_path):
 # Units and months
 
 
+@pytest.mark.parametrize("form", ["${}k", "€{}/month", "£{} per week", "{} N·m"])
+def test_prices_and_products_have_units(form):
+    schema, fitted = fit(list(map(form.format, (12, 7.5, 150, "1,200.5"))))
+    assert_equal(rows(fitted["value"]), [12, 7.5, 150, 1200.5])
+    assert read(schema, [form.format(88.5), "9"])["value"] == [88.5, 9]
+
+
 @pytest.mark.parametrize(
     "form", ["{} bhp", "{}kg", "{}g", "{}GB", "{} m²", "{} m2", "{} km/h", "{}°C", "{} sq ft", "{}\u00a0мл", "{} A"]
 )
@@ -340,7 +347,8 @@ MONTHS = pd.date_range("2019-01-01", periods=40, freq="MS")
 
 
 @pytest.mark.parametrize(
-    "form", ["%m/%Y", "%m-%Y", "%m.%Y", "%Y/%m", "%Y %b", "%Y-%B", "%b/%Y", "%B, %Y", "%b-%y", "%YM%m", "%Y年%m月"]
+    "form",
+    ["%m/%Y", "%m-%Y", "%m.%Y", "%Y/%m", "%Y %b", "%Y-%B", "%b/%Y", "%B, %Y", "%b-%y", "%b/%y", "%YM%m", "%Y年%m月"],
 )
 def test_months_are_dates(form):
     cells = list(MONTHS.strftime(form))
@@ -402,10 +410,9 @@ def test_unseen_levels_complete_a_sample_to_the_local_fit(sample, more, kind):
     assert merged.unseen_levels(open_source(frame(sample + more))) == {}
 
 
-def test_typed_or_loosely_matched_values_are_no_new_levels():
+def test_typed_values_that_fit_a_level_are_no_new_levels():
     schema, _ = fit(["1.0", "Paris"], "categorical")
     assert schema.unseen_levels(open_source({"c": [1, 2]}))[0].to_pylist() == ["2"]
-    assert schema.unseen_levels(open_source({"C": ["PARIS", "1", "Rome"]}), loosely=True)[0].to_pylist() == ["Rome"]
 
 
 # Format version 1

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ordboost.frames import times
-from ordboost.frames.buffers import blank_out, first, matches, nulls, select, to_numpy
+from ordboost.frames.buffers import blank_out, first, matches, nulls, plain_type, select, to_numpy
 from ordboost.frames.lazy import lazy
 from ordboost.frames.numbers import (
     EITHER_MARK,
@@ -89,7 +89,7 @@ class Cells:
     @property
     def holds_numbers(self) -> bool:
         """Whether the type is one of numbers, so that no notation applies."""
-        kind = self.type.value_type if pa.types.is_dictionary(self.type) else self.type
+        kind = plain_type(self.type)
         return pa.types.is_floating(kind) or pa.types.is_integer(kind) or pa.types.is_decimal(kind)
 
     @property

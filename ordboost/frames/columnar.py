@@ -25,7 +25,7 @@ class _ColumnarFile(FileSource):
         self.location = location
         fields = [field for field in stored if not _ROW_LABELS.fullmatch(field.name)]
         self.extensions = {field.name: settings for field in fields if (settings := pandas_extension(field))}
-        self.categories = _whole_number_categories(stored)
+        self.categories = _decoded_categories(stored)
         self.schema = self._restored(pa.Table.from_batches([], pa.schema(fields))).schema
         self.names = self.schema.names
 
@@ -42,13 +42,13 @@ class _ColumnarFile(FileSource):
         return pa.Table.from_arrays(columns, names=names)
 
 
-def _whole_number_categories(stored: pa.Schema) -> set[str]:
+def _decoded_categories(stored: pa.Schema) -> set[str]:
     """Parquet keeps a dictionary only for text."""
     if b'"categorical"' not in (stored.metadata or {}).get(b"pandas", b""):
         return set()
     columns = stored.pandas_metadata["columns"]
     names = {column.get("field_name") for column in columns if column["pandas_type"] == "categorical"}
-    return {field.name for field in stored if field.name in names and pa.types.is_integer(field.type)}
+    return {field.name for field in stored if field.name in names and pa.types.is_primitive(field.type)}
 
 
 class ParquetFile(_ColumnarFile):

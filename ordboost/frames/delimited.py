@@ -9,7 +9,7 @@ import io
 import itertools
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import PurePosixPath
 
@@ -18,22 +18,24 @@ import pyarrow as pa
 import pyarrow.csv
 
 from ordboost.frames import headers, layout
-from ordboost.frames.buffers import TEXT, blank_out, from_numpy, from_strings, pack_strings, whole
+from ordboost.frames.buffers import TEXT, blank_out, contains, from_numpy, from_strings, matches, pack_strings, whole
 from ordboost.frames.lazy import lazy
-from ordboost.frames.numbers import IN_DOUBT, decimal_evidence
+from ordboost.frames.numbers import DRESSED, IN_DOUBT, decimal_evidence
 from ordboost.frames.quoting import Block, MisplacedQuote, Quoting, skeleton
 from ordboost.frames.stored import REMOTE_BUFFER, FileSource
 from ordboost.locations import Location
 
 DELIMITERS = ",;\t|"
-HEAD_LINES, HEAD_CHARACTERS = 1000, 2**18  # where the header and the decimal mark are looked for
+HEAD_LINES, HEAD_CHARACTERS = 1000, 2**18  # where the header is looked for
 DIALECT_CHARACTERS = 2**12
+_WITH_COMMA = DRESSED % r"\d[^a-z]*,\d[^a-z]*(?:e[+-]?\d+)?"
 
 
 class DelimitedFile(FileSource):
     """An empty record has all its delimiters and no value. A blank line is one only where there is one column."""
 
     keeps_empty_records = True
+    ends_table = True  # else the records of another file follow
 
     def __init__(self, location: Location, encoding: str) -> None:
         try:
@@ -58,7 +60,7 @@ class DelimitedFile(FileSource):
         stored = [(name or f"Unnamed: {n}", str(n)) for n, name in enumerate(self.header) if name or n]
         self.names, self.stored = [name for name, _ in stored], dict(stored)
         self.schema = pa.schema([(name, TEXT) for name in self.names])
-        self.untyped = dict.fromkeys(self.names, self._decimal_mark(first_rows))
+        self.first_marked = from_strings({cell for row in first_rows for cell in row if "," in cell or "." in cell})
 
     @contextmanager
     def _text(self) -> Iterator[io.TextIOWrapper]:
@@ -107,15 +109,25 @@ class DelimitedFile(FileSource):
                 f"Line {self.header_line + 1} of {self.location} holds units or a second header. Remove that line."
             )
 
-    def _decimal_mark(self, first_rows: list[list[str]]) -> str:
-        """Return the mark that the first rows prove, if they agree."""
-        cells = {cell for row in first_rows for cell in row if "," in cell or "." in cell}
-        evidence = decimal_evidence(from_strings(cells))
-        if evidence["."] and not evidence[","]:
-            return "."
-        if evidence[","] and not evidence["."] and self.delimiter != ",":
-            return ","
-        return IN_DOUBT if self.delimiter == ";" and not evidence[","] else ""
+    @lazy
+    def untyped(self) -> Mapping[str, str]:
+        return dict.fromkeys(self.names, decimal_mark([self]))
+
+    @lazy
+    def proven_marks(self) -> set[str]:
+        """The decimal marks that some number needs. Streaming makes a pass for this only if commas are likely."""
+        if "_table" in vars(self):
+            columns: Iterable[pa.Array] = map(whole, self._table.columns)
+        elif self.delimiter == ";" or matches(self.first_marked, _WITH_COMMA).any():
+            columns = (whole(column) for table, _ in self._tables() for column in table.columns)
+        else:
+            columns = [self.first_marked]
+        proven: set[str] = set()
+        for cells in columns:
+            # Where commas part the columns, 1.234.567 is sooner a code than a sign of decimal commas.
+            marks = {",", "."} if self.delimiter != "," or contains(cells, b",") else {"."}
+            proven |= {mark for mark in marks - proven if decimal_evidence(cells, mark)}
+        return proven
 
     def without_empty_records(self) -> DelimitedFile:
         if not self.keeps_empty_records:
@@ -148,16 +160,17 @@ class DelimitedFile(FileSource):
             table = table.select([self.stored[name] for name in columns]).rename_columns(columns)
             if not self.keeps_empty_records:
                 yield table if len(filled) == table.num_rows else table.take(from_numpy(filled))
-            elif len(filled):
-                for ready in (*waiting, table[: filled[-1] + 1]):
+            elif len(filled) or not self.ends_table:
+                end = filled[-1] + 1 if self.ends_table else table.num_rows
+                for ready in (*waiting, table[:end]):
                     n_records += ready.num_rows
                     yield ready
-                waiting, n_filled = [table[filled[-1] + 1 :]], n_filled + len(filled)
+                waiting, n_filled = [table[end:]], n_filled + len(filled)
             else:
                 waiting.append(table)
         if n_records > n_filled:
             warnings.warn(
-                f"{self.location} has {n_records - n_filled:,} empty record(s) before its last row. "
+                f"{self.location} has {n_records - n_filled:,} empty record(s) before the table's last row. "
                 "Each keeps its place in the output, as a row in which every value is missing.",
                 stacklevel=2,
             )
@@ -227,6 +240,17 @@ class DelimitedFile(FileSource):
                 lines[start:end] = ["\n"] * (end - start)
             start = end
         return block._replace(text="".join(lines))
+
+
+def decimal_mark(files: Sequence[DelimitedFile]) -> str:
+    """Return the mark that the files' numbers prove, if they agree. What one file proves holds for all."""
+    example = {min(file.proven_marks): file.location for file in files if len(file.proven_marks) == 1}
+    if len(example) > 1:
+        raise ValueError(f"{example[',']} has decimal commas, and {example['.']} decimal points. Save them alike.")
+    proven, delimiters = {mark for file in files for mark in file.proven_marks}, {file.delimiter for file in files}
+    if proven == {"."} or (proven == {","} and delimiters != {","}):
+        return min(proven)
+    return IN_DOUBT if ";" in delimiters and not proven else ""
 
 
 def _with_nulls(table: pa.Table) -> pa.Table:

@@ -77,7 +77,7 @@ def _live_rows(table: Any, folder: Location) -> PartedTable:
     parts = each_file(folder, part, order)
     if masks:
         raise ValueError(f"The Delta table {folder} has deleted rows in {min(masks)}, which is not among its files.")
-    return PartedTable(folder, parts, pa.schema(zip(logical.names, logical.types, strict=True)), {})
+    return PartedTable(folder, parts, pa.schema(zip(logical.names, logical.types, strict=True)))
 
 
 def _deletion_vectors(table: Any) -> dict[str, np.ndarray]:

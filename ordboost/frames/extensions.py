@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ordboost.frames.buffers import TEXT, from_numpy, to_numpy
+from ordboost.frames.buffers import TEXT, from_numpy, plain_type, to_numpy
 from ordboost.frames.raw import as_arrow, as_raw
 
 _NAME, _SETTINGS = b"ARROW:extension:name", b"ARROW:extension:metadata"
@@ -17,7 +17,7 @@ _PERIOD, _INTERVAL = b"pandas.period", b"pandas.interval"
 
 def pandas_extension(field: pa.Field) -> dict[str, Any] | None:
     """Return a period's `freq` or an interval's `closed`, or None for any other type."""
-    kind = field.type.value_type if isinstance(field.type, pa.DictionaryType) else field.type
+    kind = plain_type(field.type)
     if isinstance(kind, pa.ExtensionType):
         note = {_NAME: kind.extension_name.encode(), _SETTINGS: kind.__arrow_ext_serialize__()}
     else:  # until pandas has registered its types, the note is left on the field

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ordboost.frames import times
-from ordboost.frames.buffers import from_numpy, matches, nulls, select, to_numpy
+from ordboost.frames.buffers import TEXT, from_numpy, matches, nulls, plain_type, select, to_numpy
 from ordboost.frames.cells import UNSETTLED, Cells, Notation, sorted_levels
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import Index, Respellings, plain_names
@@ -239,17 +239,13 @@ def code_levels(field: Field, cells: Cells) -> np.ndarray:
         codes = _code_whole_numbers(field, numbers)
         if codes is not None and (codes.max(initial=0) <= field.n_levels or field.has_only_whole_levels):
             return codes
-    elif (cells.notation.verbatim or cells.file_decimal != ",") and (cells.is_text or _is_text_dictionary(cells.type)):
+    elif (cells.notation.verbatim or cells.file_decimal != ",") and plain_type(cells.type) == TEXT:
         # Most text is spelt just as its level is, which one look-up shows.
         strings = raw if cells.is_text else raw.dictionary
         codes = field.index.find(strings) + 1
         if len(codes) - np.count_nonzero(codes) == strings.null_count:
             return codes if cells.is_text else _spread_codes(codes, raw.indices)
     return code_names(field, cells)
-
-
-def _is_text_dictionary(kind: pa.DataType) -> bool:
-    return pa.types.is_dictionary(kind) and kind.value_type in (pa.large_string(), pa.string())
 
 
 def _spread_codes(codes: np.ndarray, index: pa.Array) -> np.ndarray:
@@ -283,7 +279,7 @@ def _code_whole_numbers(field: Field, numbers: Numbers) -> np.ndarray | None:
     return codes
 
 
-def unseen_names(column: Column, field: Field, raw: Raw, loosely: bool) -> pa.Array:
+def unseen_names(column: Column, field: Field, raw: Raw) -> pa.Array:
     """Return the further levels that a code field would have if these values had been among its training rows."""
     cells = column.cells(raw)
     if column.kind in NUMBER_KINDS and field.part == "level":
@@ -292,8 +288,8 @@ def unseen_names(column: Column, field: Field, raw: Raw, loosely: bool) -> pa.Ar
         return sorted_levels(
             spell_numbers(from_numpy(np.unique(values[np.isfinite(values) & (values == np.floor(values))])))
         )
-    is_spelt = cells.is_text or _is_text_dictionary(cells.type)
-    unseen = (field.index.find(cells.names) if is_spelt and not loosely else field.places(cells)) < 0
+    is_spelt = plain_type(cells.type) == TEXT
+    unseen = (field.index.find(cells.names) if is_spelt else field.places(cells)) < 0
     if field.part != "level":
         unseen &= cells.stated
     if field.part == "label" and column.kind == "datetime":
@@ -304,9 +300,7 @@ def unseen_names(column: Column, field: Field, raw: Raw, loosely: bool) -> pa.Ar
 
 
 def _refuse_zoneless(cells: Cells) -> None:
-    if pa.types.is_timestamp(cells.type) and cells.type.tz:
-        return
-    if pa.types.is_dictionary(cells.type) and getattr(cells.type.value_type, "tz", None):
+    if getattr(plain_type(cells.type), "tz", None):
         return
     if cells.iso_times is not None and times.has_zone(cells.raw[:16]).any():
         return  # Arrow takes all with zones or all without

@@ -11,7 +11,6 @@ import pyarrow as pa
 from ordboost.frames.buffers import TEXT, from_strings, plain_type
 from ordboost.frames.delimited import DelimitedFile
 from ordboost.frames.formats import COLUMNAR_SUFFIXES, open_file
-from ordboost.frames.numbers import IN_DOUBT
 from ordboost.frames.parts import Part, PartedTable, each_file
 from ordboost.frames.stored import FileSource
 from ordboost.locations import Location
@@ -26,11 +25,13 @@ def open_folder(folder: Location, listed: dict[str, Location], encoding: str) ->
         raise ValueError(f"The folder {folder} has no parquet, Feather, CSV or TSV files.")
     files = each_file(folder, lambda path: open_file(listed[path], encoding), paths)
     _check_alike(files)
+    for file in files[:-1]:
+        if isinstance(file, DelimitedFile):
+            file.ends_table = False
     partitions = [_partition(path, files[0]) for path in paths]
-    keys = dict.fromkeys((key for partition in partitions for key in partition), "")
+    keys = list(dict.fromkeys(key for partition in partitions for key in partition))
     schema = pa.schema([*_common_fields(files), *((key, TEXT) for key in keys)])
-    untyped = dict.fromkeys(files[0].untyped, _common_decimal_mark(files)) | keys
-    return PartedTable(folder, list(map(Part, files, partitions)), schema, untyped)
+    return PartedTable(folder, list(map(Part, files, partitions)), schema, keys)
 
 
 def natural_order(path: str) -> list[str | int]:
@@ -102,11 +103,3 @@ def _promoted(kinds: list[pa.DataType]) -> pa.DataType | None:
         return None
     is_category = all(pa.types.is_dictionary(kind) or pa.types.is_null(kind) for kind in kinds)
     return pa.dictionary(pa.int32(), common) if is_category else common
-
-
-def _common_decimal_mark(files: Sequence[FileSource]) -> str:
-    """What one file proves holds for all."""
-    example = {next(iter(file.untyped.values()), ""): file.location for file in files}
-    if "," in example and "." in example:
-        raise ValueError(f"{example[',']} has decimal commas, and {example['.']} decimal points. Save them alike.")
-    return next(mark for mark in (",", ".", IN_DOUBT, "") if mark in example)

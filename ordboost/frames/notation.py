@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from ordboost.frames import times
-from ordboost.frames.buffers import contains, matches, nulls, select, to_numpy
+from ordboost.frames.buffers import contains, matches, nulls, plain_type, select, to_numpy
 from ordboost.frames.cells import GLIMPSE, Cells, sample_places
 from ordboost.frames.numbers import (
     EXACT_FLOATS,
@@ -51,9 +50,9 @@ def _decimal_mark(cells: Cells) -> str:
     if cells.file_decimal != IN_DOUBT and not contains(cells.strings, b","):
         return ""
     numerals = select(cells.numerals, cells.stated)
-    evidence = decimal_evidence(numerals)
-    if any(evidence.values()):
-        return "," if evidence[","] > evidence["."] else "."
+    for_comma, for_point = (decimal_evidence(numerals, mark) for mark in ",.")
+    if for_comma or for_point:
+        return "," if for_comma > for_point else "."
     if matches(numerals, NUMBER_SHAPE).sum() >= len(numerals) / 2:
         cells.refuse_doubtful_numbers()
     return ""
@@ -115,7 +114,7 @@ def date_order(cells: Cells) -> str:
 
 def time_zone(cells: Cells, instants: times.Times) -> tuple[bool, str]:
     """Tell whether every date has a zone and some are not in UTC, and return the one zone that they share."""
-    kind = cells.type.value_type if pa.types.is_dictionary(cells.type) else cells.type
+    kind = plain_type(cells.type)
     if times.is_instant(kind):
         zone = getattr(kind, "tz", None)
         return (False, "") if zone is None or zone in _UTC else (True, zone)

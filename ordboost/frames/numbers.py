@@ -39,9 +39,10 @@ TRAILING_MINUS = rf"(\d(?:[\d.,]|{_GROUPS})*)-"  # as accounting systems write i
 TRAILING_ZEROS = r"^(-?(?:0|[1-9]\d*))(?:\.0+|(\.\d*[1-9])0+)$"
 WORD_NAMES = (("True|TRUE", "true"), ("False|FALSE", "false"), ("-0", "0"))  # spellings, and their level
 _RESPELT = re.compile(TRAILING_ZEROS + r"|^(?:True|TRUE|False|FALSE|-0)$")
-_UNIT_WORD = r"[\pL\x{b0}][\pL\x{b2}\x{b3}]{0,11}"
-_UNIT = rf"(?:(?:sq|cu|fl)\.? ?)?{_UNIT_WORD}(?:/(?:100 ?)?{_UNIT_WORD})?|[cmk]?m[23]|[\"\x{{2033}}]"
-NUMBER_AND_UNIT = rf"^[-+{_MINUS}]?[\d.,]*\d(?:{_GROUPS}\d{{3}}[\d.,]*)*[{_SPACE}]*(?P<unit>{_UNIT})\.?$"  # for RE2
+_UNIT_WORD = r"[\pL\x{b0}][\pL\x{b2}\x{b3}\x{b7}]{0,11}"
+_UNIT = rf"(?:(?:sq|cu|fl)\.? ?|/ ?|per )?{_UNIT_WORD}(?:/(?:100 ?)?{_UNIT_WORD})?|[cmk]?m[23]|[\"\x{{2033}}]"
+_QUANTITY = rf"[-+{_MINUS}]?(?:{_CURRENCY})?[\d.,]*\d(?:{_GROUPS}\d{{3}}[\d.,]*)*"
+NUMBER_AND_UNIT = rf"^{_QUANTITY}[{_SPACE}]*(?P<unit>{_UNIT})\.?$"  # for RE2
 IN_DOUBT = "?"  # as a file's decimal mark: nothing proves one, and 1.234 may well be a thousand and more
 EXACT_FLOATS = 2.0**53
 
@@ -126,10 +127,15 @@ def without_unit(strings: pa.Array, unit: str) -> pa.Array:
     return pc.replace_substring_regex(strings, f"(?i)^{with_unit(unit)}$", r"\1") if unit else strings
 
 
-def decimal_evidence(strings: pa.Array) -> dict[str, int]:
-    """Count, for each decimal mark, the values that can be read with that mark only."""
-    telling = select(strings, ~matches(strings, EITHER_MARK))
-    return {mark: int(matches(telling, needs_mark(mark)).sum()) for mark in _ONLY_WITH}
+def decimal_evidence(strings: pa.Array, decimal: str) -> int:
+    """Count the values that can be read with this decimal mark only."""
+    other = "." if decimal == "," else ","
+    if not contains(strings, b".,"):
+        return 0
+    if not contains(strings, decimal.encode()):  # then only thousands can tell, as in 1.234.567
+        strings = select(strings, to_numpy(pc.count_substring(strings, other), 0) > 1)
+    strings = pc.utf8_trim_whitespace(strings)
+    return int((~matches(select(strings, matches(strings, needs_mark(decimal))), EITHER_MARK)).sum())
 
 
 def needs_mark(decimal: str) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ordboost.frames.buffers import converted, from_numpy
+from ordboost.frames.delimited import DelimitedFile, decimal_mark
 from ordboost.frames.lazy import lazy
 from ordboost.frames.stored import FileSource, reading
 from ordboost.locations import Location
@@ -51,9 +52,15 @@ class Part:
 class PartedTable(FileSource):
     """A column of `schema` that a part has neither in its file nor in its partition is missing there."""
 
-    def __init__(self, location: Location, parts: list[Part], schema: pa.Schema, untyped: Mapping[str, str]) -> None:
-        self.location, self.parts, self.schema, self.untyped = location, parts, schema, untyped
+    def __init__(self, location: Location, parts: list[Part], schema: pa.Schema, keys: Sequence[str] = ()) -> None:
+        """`keys` are the columns that are only text in the names of folders."""
+        self.location, self.parts, self.schema, self.keys = location, parts, schema, keys
         self.names = schema.names
+
+    @lazy
+    def untyped(self) -> Mapping[str, str]:
+        files = [part.file for part in self.parts if isinstance(part.file, DelimitedFile)]
+        return (dict.fromkeys(self.names, decimal_mark(files)) if files else {}) | dict.fromkeys(self.keys, "")
 
     @property
     def n_rows(self) -> int:
@@ -68,7 +75,7 @@ class PartedTable(FileSource):
         return sum(part.file.n_bytes for part in self.parts)
 
     def _with(self, parts: list[Part]) -> PartedTable:
-        return PartedTable(self.location, parts, self.schema, self.untyped)
+        return PartedTable(self.location, parts, self.schema, self.keys)
 
     def pieces(self) -> list[FileSource]:
         return [self._with([piece]) for part in self.parts for piece in part.pieces()] or [self]

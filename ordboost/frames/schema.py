@@ -177,17 +177,16 @@ class Schema:
         fields = (field if i in kept else replace(field, levels=None) for i, field in enumerate(self.fields))
         return replace(self, fields=tuple(fields))
 
-    def unseen_levels(self, source: Source, loosely: bool = False) -> dict[int, pa.Array]:
+    def unseen_levels(self, source: Source) -> dict[int, pa.Array]:
         """Return, by field, the further levels that training on `source` as well would have found.
 
-        Text in a new spelling is a new level, unless `loosely`: then only what `read` scores as unseen is.
-        Fields with nothing new are left out, and so are those whose levels were dropped.
+        Text in a new spelling is a new level. Fields with nothing new are left out, as are those without levels.
         """
         names, found = self.match(source), {}
         for index, field in enumerate(self.fields):
             if field.form == "code" and field.levels is not None and source.n_rows:
                 raw = source.column(names[field.column])
-                found[index] = unseen_names(self.columns[field.column], field, raw, loosely)
+                found[index] = unseen_names(self.columns[field.column], field, raw)
         return {index: levels for index, levels in found.items() if len(levels)}
 
     def with_levels(self, levels: Mapping[int, Iterable[pa.Array]]) -> Schema:

@@ -95,7 +95,7 @@ class _TakenRows(Source):
         return len(self.rows)
 
     def _column(self, position: int) -> Raw:
-        return take_rows(self.parent._column(position), self.rows)
+        return take_rows(self.parent.column(self.names[position]), self.rows)
 
     def take(self, rows: Any) -> Source:
         return _TakenRows(self.parent, self.rows[np.asarray(rows, np.int64)])

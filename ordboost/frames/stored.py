@@ -35,7 +35,11 @@ class FileSource(Source):
 
     location: Location
     schema: pa.Schema
-    untyped: Mapping[str, str] = {}
+
+    @lazy
+    def untyped(self) -> Mapping[str, str]:
+        """The decimal mark of each column that the format gives no type."""
+        return {}
 
     @abstractmethod
     def read(self, columns: list[str]) -> pa.Table: ...

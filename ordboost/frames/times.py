@@ -49,7 +49,7 @@ _EXTENDED_FORMS = (
     rf"{_MODERN_YEAR}(?:/|-?m)(?P<month>\d\d?)",
     rf"{_MODERN_YEAR}[-/ ]?{_MONTH}(?:[-/ ](?P<day>\d\d?){_THEN})?",
     rf"{_MONTH}(?:/|, )?{_MODERN_YEAR}",
-    rf"{_MONTH}(?:-| ?')(?P<year>\d\d)",
+    rf"{_MONTH}(?:[-/]| ?')(?P<year>\d\d)",
     rf"{_MODERN_YEAR}[-/ ]?q(?P<quarter>[1-4])",
     rf"q(?P<quarter>[1-4])[-/ ]?{_MODERN_YEAR}",
     "(?P<year>\\d{4})\u5e74 ?(?P<month>\\d\\d?)\u6708(?: ?(?P<day>\\d\\d?)\u65e5" + _THEN + ")?",

@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-_DAY = 86_400
+from ordboost.frames.times import DAY
+
 _FIRST, _LAST = -2_208_988_800, 4_102_444_800  # the years 1900 and 2100; beyond them the nearer one's offset holds
-_STEP = 4 * _DAY  # no zone has left an offset and come back to it sooner
+_STEP = 4 * DAY  # no zone has left an offset and come back to it sooner
 _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 _FIXED = re.compile(r"([+-])([01]\d|2[0-3]):?([0-5]\d)", re.ASCII)
 _PLACE = re.compile(r"(Africa|America|Asia|Atlantic|Australia|Europe|Indian|Pacific)/")  # not an old alias
@@ -74,7 +75,7 @@ def zone_behind(instants: np.ndarray, offsets: np.ndarray) -> str:
     """Return a zone that has these offsets at these instants, or "" if none has."""
     if not np.ptp(offsets):
         hours, minutes = divmod(abs(int(offsets[0])) // 60, 60)
-        return f"{'-' if offsets[0] < 0 else '+'}{hours:02}:{minutes:02}" if 0 < abs(offsets[0]) < _DAY else ""
+        return f"{'-' if offsets[0] < 0 else '+'}{hours:02}:{minutes:02}" if 0 < abs(offsets[0]) < DAY else ""
     order = np.lexsort((offsets, instants))
     instants, offsets = instants[order].clip(_FIRST, _LAST), offsets[order]
     changes = np.flatnonzero(np.diff(offsets))[:_PROBES]
@@ -82,7 +83,7 @@ def zone_behind(instants: np.ndarray, offsets: np.ndarray) -> str:
     probes = list(zip(instants[probed].tolist(), offsets[probed].tolist(), strict=True))
     # Zones that fit may part ways later, so follow the rules that most of them have in the next ten years.
     by_future = defaultdict(list)
-    future = range(int(instants[-1]), int(instants[-1]) + 3650 * _DAY, 14 * _DAY)
+    future = range(int(instants[-1]), int(instants[-1]) + 3650 * DAY, 14 * DAY)
     for name in _places():
         offset_at = partial(_offset_at, zoneinfo.ZoneInfo(name))
         if all(offset_at(instant) == offset for instant, offset in probes):
