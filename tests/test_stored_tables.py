@@ -13,8 +13,11 @@ import pyarrow as pa
 import pyarrow.feather
 import pyarrow.parquet as pq
 import pytest
+from click.testing import CliRunner
 
-from ordboost.frames import Schema, columnar, detect_column, open_source, stored
+import ordboost
+from ordboost.cli import main
+from ordboost.frames import Schema, columnar, detect_column, open_source, read_numbers, stored
 from ordboost.frames.raw import as_arrow
 
 
@@ -297,9 +300,62 @@ def test_dask_sees_a_file_that_was_written_again(client, tmp_path):
     assert as_frame(folder_of(tmp_path, [2])).compute()["x"].tolist() == [2]
 
 
-def test_dask_refuses_decimal_commas(client, tmp_path):
+def quick(task="Regressor"):
+    from ordboost import dask
+
+    settings = {"effort": "fast", "n_estimators": 10, "n_members": 1, "learning_rate": 0.5, "n_jobs": 1}
+    return getattr(dask, f"DaskOrdBoost{task}")(**settings)
+
+
+def in_halves(frame):
+    return pytest.importorskip("dask.dataframe").from_pandas(frame, npartitions=2)
+
+
+@pytest.mark.parametrize("header, rows", [("a;b", "1,5;9.971"), ("a,b", '1.5,"9,971"')])
+def test_dask_keeps_the_decimal_mark_of_a_file(client, tmp_path, header, rows):
     from ordboost.dask.tables import as_frame
 
-    (tmp_path / "t.csv").write_text("a;b\n1,5;9.971\n")
-    with pytest.raises(ValueError, match="decimal commas"):
-        as_frame(tmp_path)
+    (tmp_path / "t.csv").write_text(f"{header}\n{rows}\n")
+    source = open_source(as_frame(tmp_path).compute())
+    assert [read_numbers(source.column(name), name).item() for name in "ab"] == [1.5, 9971]
+
+
+@pytest.mark.parametrize("values", [[0.5, 1.5], [False, True], [3, 4], pd.to_datetime(["2020-01-01", "2020-02-01"])])
+def test_a_category_of_any_type_has_the_kind_that_it_had_in_the_frame(client, tmp_path, values):
+    table = pd.DataFrame({"c": pd.Categorical(list(values) * 30), "y": [0.0, 1.0] * 30})
+    table.to_parquet(path := tmp_path / "t.parquet", row_group_size=20)
+    model = quick().fit(path, "y")
+    assert schema_of(path).columns[0] == model.model_.schema.columns[0] == schema_of(table).columns[0]
+    assert model.predict(path).compute().round().tolist() == table["y"].tolist()
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [[2020, 2021, 0], pd.MultiIndex.from_tuples([("a", 1), ("y", ""), ("w", 2)]), pd.date_range("2020", periods=3)],
+)
+def test_dask_takes_any_label_for_the_target_and_the_weights(client, labels):
+    row = np.arange(200)
+    table = pd.DataFrame({"x": row % 5, "y": np.where(row % 2, row % 5, 99.0), "w": row % 2}).set_axis(labels, axis=1)
+    (x, y, w), frame, weighty = table.columns, in_halves(table), in_halves(table[1::2])
+    by_label = quick().fit(frame, y, sample_weight=w, eval_set=frame)
+    assert by_label.n_features_in_ == 1 and by_label.score(frame, y, w) > 0.9
+    by_series = quick().fit(frame[[x]], frame[y], sample_weight=frame[w], eval_set=(weighty[[x]], weighty[y]))
+    assert by_series.score(weighty[[x]], weighty[y]) > 0.9
+    with pytest.raises(ValueError, match="no column '1999'"):
+        quick().fit(frame, 1999)
+
+
+def test_dask_matches_headers_and_labels_as_a_local_fit_does(client):
+    table = pd.DataFrame({"Größe": [0, 1] * 100, "y": ["no", "yes"] * 50 + ["no", "yes "] * 50})
+    held_out = in_halves(table.rename(columns={"Größe": "GRÖSSE"}).iloc[:, ::-1])
+    model = quick("Classifier").fit(in_halves(table), "y", eval_set=held_out)
+    assert model.classes_.tolist() == ["no", "yes"] and model.score(held_out, "y") == 1
+
+
+@pytest.mark.filterwarnings("ignore::ordboost.explain.giveaways.GiveawayWarning")
+def test_the_command_line_types_the_labels_of_a_csv_on_a_scheduler(client, tmp_path):
+    pd.DataFrame({"x": np.arange(200) / 4, "y": np.arange(200) // 100}).to_csv(tmp_path / "t.csv", sep=";", decimal=",")
+    options = ["-t", "y", "--n-estimators", "5", "--effort", "fast", "--scheduler", client.scheduler.address]
+    result = CliRunner().invoke(main, ["fit", str(tmp_path / "t.csv"), *options, "-o", str(tmp_path / "m.ordboost")])
+    assert result.exit_code == 0, result.output
+    assert ordboost.load(tmp_path / "m.ordboost").predict({"x": [1.25, 48.5]}).tolist() == [0, 1]

@@ -39,4 +39,5 @@ def _glimpse(data: Source, targets: Sequence[str]) -> Source:
 
 
 def _few_of_each(rows: pd.DataFrame) -> pd.DataFrame:
-    return rows.groupby(list(rows), dropna=False, observed=True).head(_ROWS_A_VALUE).head(_MOST_ROWS)
+    keys = [pd.arrays.ArrowExtensionArray(column) for column in open_source(rows).to_arrow().columns]
+    return rows.groupby(keys, dropna=False, observed=True).head(_ROWS_A_VALUE).head(_MOST_ROWS)

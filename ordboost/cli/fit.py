@@ -45,7 +45,7 @@ def fit(
     from ordboost.frames import open_source
 
     source = open_source(data, encoding=encoding).without_empty_records()
-    held_out = eval_set and open_source(eval_set, encoding=encoding).without_empty_records()
+    held_out = eval_set and open_source(eval_set, encoding=encoding)
     with ExitStack() as stack:
         if scheduler is None:
             estimator = build_estimator(source, targets, task, options, warm_start)

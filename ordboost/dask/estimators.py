@@ -1,7 +1,7 @@
 """The estimators that fit on a cluster. They differ from the local ones only in where the rows are."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,15 +66,15 @@ class _OnCluster(OrdBoost):
         return self._model.record.traffic
 
     def predict(self, X: Any) -> Any:
-        """For a Dask DataFrame or a parquet path, a lazy Series, or a frame where there are several outputs."""
+        """For a Dask DataFrame or a path, a lazy Series, or a frame where there are several outputs."""
         return X.values if isinstance(X, _Predicted) else self._by_partition("predict", X, "prediction")
 
     def explain(self, X: Any) -> Any:
-        """For a Dask DataFrame or a parquet path, a lazy frame."""
+        """For a Dask DataFrame or a path, a lazy frame."""
         return self._by_partition("explain", X)
 
     def shap_values(self, X: Any) -> Any:
-        """For a Dask DataFrame or a parquet path, what `explain` gives."""
+        """For a Dask DataFrame or a path, what `explain` gives."""
         return self.explain(X) if tables.is_lazy(X) else super().shap_values(X)
 
     def _by_partition(self, method: str, X: Any, prefix: str = "") -> Any:
@@ -126,16 +126,18 @@ def _scored(frame: pd.DataFrame, local: OrdBoost, targets: list[str], weight: st
         return ()
     source = open_source(frame)
     y = source.to_arrow(targets) if len(targets) > 1 else targets[0]
-    values = read_rows(source, y, None, Roles(local.task)).given_targets()
+    rows = read_rows(source, y, None, Roles(local.task))
+    with suppress(ValueError):  # a class that the model lacks stays as it is, and counts as a miss
+        rows = rows.with_classes(local.model_.classes, "The data")
     weights = np.ones(len(frame)) if weight is None else read_numbers(source.column(weight), weight, "weight")
-    return local.predict(source), values, weights
+    return local.predict(source), rows.given_targets(), weights
 
 
 class DaskOrdBoostClassifier(_OnCluster, OrdBoostClassifier):
     """`OrdBoostClassifier`, trained on the rows of all workers of a dask.distributed cluster. See docs/dask.md."""
 
     def predict_proba(self, X: Any) -> Any:
-        """For a Dask DataFrame or a parquet path, a lazy frame with a column `probability_<label>` for each class."""
+        """For a Dask DataFrame or a path, a lazy frame with a column `probability_<label>` for each class."""
         return self._by_partition("predict_proba", X, "probability")
 
     def decision_function(self, X: Any) -> Any:

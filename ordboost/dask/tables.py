@@ -2,13 +2,16 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 
 from ordboost.dask.stored import stored_frame
-from ordboost.dataset.arguments import split_eval_set
+from ordboost.dataset.arguments import names_in, split_eval_set
+from ordboost.frames.levels import match_headers
 from ordboost.frames.opening import open_path
 from ordboost.frames.sources import PandasSource
 from ordboost.frames.stored import FileSource
@@ -55,26 +58,33 @@ def held_out(eval_set: Any, y: Any, sample_weight: Any, learning: Labelled) -> L
         raise ValueError(f"eval_set has {len(own.targets)} targets, not {len(learning.targets)}.")
     if own.weight is not None and learning.weight is None:
         raise ValueError("On Dask, eval_set can have weights only if the training rows have a sample_weight too.")
-    labels = {str(label): label for label in own.frame.columns}
-    frame, sources = own.frame, dict(zip(learning.targets, own.targets, strict=True))
-    if learning.weight is not None:
-        frame = frame if own.weight else frame.assign(**{learning.weight: 1.0})
-        sources[learning.weight] = own.weight or learning.weight
-        labels.setdefault(learning.weight, learning.weight)
-    wanted = [sources.get(str(label), str(label)) for label in learning.frame.columns]
-    if absent := [name for name in wanted if name not in labels]:
+    header, columns = PandasSource(own.frame._meta), learning.frame.columns
+    names = list(map(str, columns))
+    given: dict[str | None, str | None] = dict(zip(learning.targets, own.targets, strict=True))
+    given[learning.weight] = own.weight
+    taken = given.values()
+    given |= match_headers([n for n in names if n not in given], [n for n in header.names if n not in taken]).items()
+    if absent := [name for name in names if name not in given]:
         raise ValueError(f"eval_set lacks the column {absent[0]!r}.")
-    frame = frame[[labels[name] for name in wanted]]
-    frame.columns = learning.frame.columns
+    positions = [None if (found := given[name]) is None else header.positions[found] for name in names]
+    arrange = partial(_arranged, positions=positions, labels=columns)
+    frame = own.frame.map_partitions(arrange, meta=arrange(own.frame._meta), enforce_metadata=False)
     return Labelled(frame, learning.targets, learning.weight, own.from_files)
+
+
+def _arranged(frame: pd.DataFrame, positions: list[int | None], labels: pd.Index) -> pd.DataFrame:
+    """The columns at these positions, under other labels. None stands for weights of 1."""
+    ones = pd.Series(1.0, frame.index)
+    columns = [ones if position is None else frame.iloc[:, position] for position in positions]
+    return pd.concat(columns, axis=1).set_axis(labels, axis=1)
 
 
 def _attached(frame: dd.DataFrame, values: Any, argument: str) -> tuple[dd.DataFrame, list[str]]:
     """The frame with `values` among its columns, and their names."""
-    names = [values] if isinstance(values, str) else values
-    if isinstance(names, list | tuple) and names and all(isinstance(name, str) for name in names):
-        PandasSource(frame._meta).to_arrow(names)  # refuses an unknown name before anything is loaded
-        return frame, list(names)
+    header = PandasSource(frame._meta)
+    if names := names_in(values, header) or ([str(values)] if np.isscalar(values) else []):
+        header.to_arrow(names)  # refuses an unknown name before anything is loaded
+        return frame, names
     if not isinstance(values, dd.Series | dd.DataFrame):
         raise TypeError(f"{argument} must be a column's name or a Dask Series, got {type(values).__name__}.")
     if values.npartitions != frame.npartitions:
@@ -91,5 +101,5 @@ def _attached(frame: dd.DataFrame, values: Any, argument: str) -> tuple[dd.DataF
 def _beside(frame: pd.DataFrame, values: pd.Series | pd.DataFrame, names: list[str], argument: str) -> pd.DataFrame:
     if len(frame) != len(values) or not frame.index.equals(values.index):
         raise ValueError(f"The partitions of {argument} must have the same rows, by index, as those of the data.")
-    columns = pd.DataFrame(values)
-    return frame.assign(**{name: columns.iloc[:, place].array for place, name in enumerate(names)})
+    labels = pd.Index([*frame.columns, *names], tupleize_cols=False)  # a MultiIndex would pad the names
+    return pd.concat([frame, pd.DataFrame(values)], axis=1, ignore_index=True).set_axis(labels, axis=1)

@@ -42,6 +42,24 @@ class Untyped(NamedTuple):
     decimal: str = ""
 
 
+class UntypedText(pa.ExtensionType):
+    """The Arrow type under which `Untyped` text passes through a data frame."""
+
+    def __init__(self, decimal: str) -> None:
+        self.decimal = decimal
+        super().__init__(TEXT, "ordboost.untyped")
+
+    def __arrow_ext_serialize__(self) -> bytes:
+        return self.decimal.encode()
+
+    @classmethod
+    def __arrow_ext_deserialize__(cls, storage_type: pa.DataType, serialized: bytes) -> UntypedText:
+        return cls(serialized.decode())
+
+    def __hash__(self) -> int:
+        return hash(self.decimal)
+
+
 # A NumPy array here holds booleans, integers, float32 or float64. Everything else is Arrow.
 Raw: TypeAlias = "np.ndarray | pa.Array | SparseNumbers | Untyped"
 
@@ -120,8 +138,10 @@ def _from_pandas(values: Any, name: str, pandas: Any) -> Raw:
     return _from_ndarray(np.asarray(values), name)
 
 
-def _from_arrow(values: pa.Array | pa.ChunkedArray, name: str) -> pa.Array:
+def _from_arrow(values: pa.Array | pa.ChunkedArray, name: str) -> pa.Array | Untyped:
     kind = values.type
+    if isinstance(kind, UntypedText):
+        return Untyped(whole(values.cast(TEXT)), kind.decimal)
     if kind == TEXT or pa.types.is_primitive(kind):
         return whole(values.cast(pa.float64()) if pa.types.is_float16(kind) else values)
     if pa.types.is_dictionary(kind):
