@@ -115,7 +115,7 @@ def test_tables_and_models_in_python(bucket, table, model, tmp_path):
     for key in ("t.parquet", "parts", "parts/", "é 100%#.csv.gz", "t.feather"):
         assert loaded.predict(f"s3://bucket/{key}").tolist() == model.predict(table).tolist()
         fitted = OrdBoostRegressor(**QUICK).fit(f"s3a://bucket/{key}", "y", eval_set="s3://bucket/t.parquet")
-        assert fitted.model_.info["n_rows"] == 200
+        assert fitted.model_.record.n_rows == 200
     for reader in (open_source, ordboost.load):
         with pytest.raises(FileNotFoundError, match="bucket/absent"):
             reader("s3://bucket/absent")
