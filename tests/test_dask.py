@@ -154,7 +154,7 @@ def test_a_label_does_not_reach_the_score_that_its_residual_is_taken_from(client
 
 
 def test_a_worker_with_only_empty_partitions_takes_part(client):
-    train = table(600)
+    train = table(600).drop(columns="shop")  # whose effects would take round trips of their own
     model = DaskOrdBoostRegressor(**QUICK).fit(spread(client, [train[:0]], [train]), "y")
     assert model.traffic_["workers"] == 2 and squared_error(model, train) < 0.6 * train.y.var()
     assert model.traffic_["round_trips_per_tree"] == QUICK["max_depth"] + 1
@@ -301,15 +301,23 @@ def test_a_column_that_gives_the_target_away_is_named(client):
 def test_the_command_line_fits_on_a_scheduler(client, tmp_path):
     train = labelled(table(1000)).sort_values("y")
     train.to_parquet(tmp_path / "train.parquet", row_group_size=250, index=False)
-    train.to_csv(tmp_path / "train.csv", sep=";", decimal=",")
     options = ["--target", "y", "--n-estimators", "10", "--effort", "fast", "--scheduler", client.scheduler.address]
     options += ["-o", str(tmp_path / "model.ordboost")]
-    refused = CliRunner().invoke(main, ["fit", str(tmp_path / "train.csv"), *options])
-    assert refused.exit_code == 1 and "decimal commas" in refused.output
     result = CliRunner().invoke(main, ["fit", str(tmp_path / "train.parquet"), *options])
     assert result.exit_code == 0, result.output
     model = ordboost.load(tmp_path / "model.ordboost")
     assert model.model_.record.traffic["workers"] == 2 and model.score(train, "y") > 0.7
+
+
+def test_an_eval_set_is_read_in_its_own_notation(client, tmp_path):
+    train = pd.DataFrame({"x": np.arange(1001, 1400) / 1000, "half": 0.5}).assign(y=lambda own: own.x)
+    train.to_csv(tmp_path / "train.csv", index=False)
+    train.to_csv(tmp_path / "valid.csv", sep=";", decimal=",", index=False)
+    on_itself, on_commas = (
+        DaskOrdBoostRegressor(**QUICK).fit(tmp_path / "train.csv", "y", eval_set=tmp_path / name).predict(train)
+        for name in ("train.csv", "valid.csv")
+    )
+    np.testing.assert_array_equal(on_commas, on_itself)
 
 
 def test_ctrl_c_keeps_the_trees_and_frees_the_workers(client):

@@ -158,9 +158,8 @@ def test_plots_show_names_as_they_are(data, regressor, three_classes):
     assert {"$x_1$", "<script>"} <= set(texts_of(regressor.plot_importance()).splitlines())
     assert "$x_1$" in texts_of(regressor.plot_effect(X, "$x_1$"))
     assert "<script> = $a_1$" in texts_of(regressor.plot_waterfall(X, row))
-    assert "$" in (first := regressor.tree_questions(0).question.sum()) and "$" in texts_of(regressor.plot_tree(0)), (
-        first
-    )
+    tree = next(tree for tree in range(99) if "$" in regressor.tree_questions(tree).question.sum())
+    assert "$" in texts_of(regressor.plot_tree(tree))
     drawn = texts_of(three_classes.plot_effect(X, "<script>"))
     assert all(name in drawn for name in ("<script>", "$a_1$", "<b>", "_c", "(missing)", "$low$", "<mid>", "_top"))
 

@@ -25,7 +25,7 @@ def usual_metrics_for(estimator: Any, source: Source, y: Any) -> list[str]:
 
 def labelled_rows(estimator: Any, source: Source, targets: Sequence[str], sample_weight: str | None) -> Rows:
     model = estimator.model_
-    trained_on = model.record.targets
+    trained_on = list(map(source.spelling_of, model.record.targets))
     if not source.n_rows:
         raise ValueError("The data has no rows to score.")
     if not targets and not set(trained_on) <= set(source.names):

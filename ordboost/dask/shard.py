@@ -66,9 +66,8 @@ class Shard:
         parts, self.parts = self.parts, []
         targets, n_learning = reader.read(self.workers, parts), parts[0].n_rows
         plan.objective.loss.check(targets, reader.names)
-        source = Partitions([frame for part in parts for frame in part.frames], parts[0].meta)
         needed = [part for spec in plan.features for part in parts_of(spec)]
-        table = Table(plan.schema, [source]).storing(needed, self.n_threads)
+        table = Table(plan.schema, parts).storing(needed, self.n_threads)
         averaged = SharedStatisticTargets(plan.objective.statistic_targets(targets).values, n_learning, self.workers)
         rng = np.random.default_rng([plan.seed, self.workers.rank])
         lots = rng.integers(_LOTS, size=n_learning, dtype=np.int16)

@@ -26,6 +26,7 @@ class Dataset:
     max_bins: int
     n_all_rows: int  # the learning rows of the whole fit, of which these may be a sample
     has_eval_set: bool = False  # in the whole fit
+    found_groups: str = ""  # why `targets.groups` is there although no group column is: what such rows share
     is_distributed: bool = False  # the fit's own rows are elsewhere
 
     @property

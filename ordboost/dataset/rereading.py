@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ordboost.frames import Column, Field, Schema, Source, Values, detect_column, from_strings
 from ordboost.frames.fields import encode, unseen_names
+from ordboost.frames.raw import take_rows
 
 
 def names_for(schema: Schema, source: Source) -> list[str]:
@@ -30,7 +32,10 @@ def reread(
         if field.levels is None:  # no tree used them, so the model forgot them
             field = replace(field, levels=from_strings([]), n_levels=0)
         known = field.known_levels
-        found = unseen_names(column, field, raw, loosely=True) if field.form == "code" else words
+        found = words
+        if field.form == "code":  # another spelling of a known level is no new one
+            unseen = np.flatnonzero(np.asarray(encode(column, [field], raw)[0]) > field.n_levels)
+            found = unseen_names(column, field, take_rows(raw, unseen)) if len(unseen) else None
         if found is not None:
             known = pa.concat_arrays([known, found.filter(pc.invert(pc.is_in(found, known))).cast(known.type)])
         return replace(field, levels=known, n_levels=len(known))
