@@ -44,4 +44,7 @@ class Backend(Protocol):
     def traffic(self) -> dict[str, float] | None:
         """What has passed between workers, if there are any."""
 
+    def by_time(self, date: int) -> "Backend":
+        """The same rows, with the column of this field for their time column."""
+
     def start(self, plan: FitPlan) -> Members: ...

@@ -10,10 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ordboost.boosting import workspace
+from ordboost.boosting.drift import DriftSolver
 from ordboost.boosting.member import Member
 from ordboost.dataset.targets import Total
 from ordboost.features.definitions import EFFECT, Feature, Key, Statistic
-from ordboost.features.encoding import KeyEncoder
+from ordboost.features.encoding import CellEncoder, KeyEncoder
+from ordboost.features.specs import EffectSpec, FeatureSpec
 from ordboost.kernels.effects import add_steps, sum_levels
 from ordboost.kernels.state import MODELS
 from ordboost.model.forest import Forest
@@ -36,7 +38,7 @@ class Effects(NamedTuple):
 class EffectFitter:
     """One key's effects in one member, by ridge regression with a penalty that the data sets (empirical Bayes)."""
 
-    def __init__(self, member: Member, encoder: KeyEncoder, total: Total) -> None:
+    def __init__(self, member: Member, spec: FeatureSpec, encoder: KeyEncoder | CellEncoder, total: Total) -> None:
         self.member, self.codes, self.total = (
             member,
             encoder.codes[member.order.rows].astype(np.int32, copy=False),
@@ -44,6 +46,9 @@ class EffectFitter:
         )
         self.seen, self.values = encoder.seen, np.zeros((len(encoder.cells), member.growth.rows.width))
         self.floors = np.full(member.growth.rows.width, _FLOOR, np.float32)
+        self.drift = None
+        if isinstance(spec, EffectSpec) and spec.n_periods and isinstance(encoder, CellEncoder):
+            self.drift = DriftSolver(spec, encoder.key.radices[-1], member.growth.rows.width)
 
     def step(self) -> Effects:
         member, loss, (rows, sample, *_) = self.member, self.member.objective.loss, self.member.growth
@@ -52,8 +57,13 @@ class EffectFitter:
         sum_levels(rows, workspace.scratch_for(rows, sample), self.codes, self.floors, sums)
         gradients, hessians, squares, weights, counts = np.moveaxis(self.total(sums), 1, 0)
         pulls, curvature = gradients + hessians * self.values, hessians.sum(axis=0) + 1e-30
-        penalty, dispersion = _penalty(pulls, hessians, squares.sum(axis=0) / curvature, counts.sum(axis=0))
-        steps = np.clip(pulls / (hessians + penalty) - self.values, -loss.max_step, loss.max_step).astype(np.float32)
+        dispersion = squares.sum(axis=0) / curvature
+        if self.drift is None:
+            penalty, dispersion = _penalty(pulls, hessians, dispersion, counts.sum(axis=0))
+            best = pulls / (hessians + penalty)
+        else:
+            best = self.drift.solve(pulls, hessians, dispersion * (np.arange(rows.width) < loss.n_outputs * MODELS))
+        steps = np.clip(best - self.values, -loss.max_step, loss.max_step).astype(np.float32)
         add_steps(self.codes, steps, rows.scores)
         self.values += steps
         noise = np.sqrt(dispersion * weights.sum(axis=0) / curvature)

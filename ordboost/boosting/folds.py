@@ -14,6 +14,7 @@ from ordboost.dataset.targets import Targets, Total
 from ordboost.features.order import Order
 
 BODY_SHARES = (0.45, 0.72)  # of the training rows
+_FEWEST_SCORED = 500  # of new groups: on fewer rows, the loss is too noisy to stop by
 
 
 class Fold(NamedTuple):
@@ -98,11 +99,12 @@ class Splitter:
         return tuple(int(share) * n_rows if share in (0, 1) else cut for share, cut in zip(shares, inner, strict=True))
 
     def _new_groups(self, order: Order) -> np.ndarray | slice:
-        """The validation rows of groups that training has not met; or all, if it has met them all."""
+        """The validation rows of groups that training has not met; or all, if those are too few to stand for the rest."""
         assert self.targets.groups is not None
         training, held_out = np.split(self.targets.groups[order.rows], [order.n_training])
         new = np.flatnonzero(self.total(np.bincount(training, minlength=held_out.max(initial=0) + 1))[held_out] == 0)
-        return new if self.total(np.array([len(new)])).any() else slice(None)
+        n_new, n_all = self.total(np.array([len(new), len(held_out)]))
+        return new if n_new >= max(n_all / 4, min(_FEWEST_SCORED, n_all)) else slice(None)
 
 
 def _by_block(rows: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -17,8 +17,10 @@ from ordboost.boosting.grower import Step
 from ordboost.boosting.member import Member
 from ordboost.boosting.plan import FitPlan
 from ordboost.dataset import Dataset, Targets
+from ordboost.dataset.dates import with_time
 from ordboost.dataset.targets import Total
-from ordboost.features.encoding import Encoder, KeyEncoder, encoder_for
+from ordboost.features.encoding import CellEncoder, Encoder, KeyEncoder, encoder_for
+from ordboost.features.order import Order
 from ordboost.features.specs import FeatureSpec, KeySpec, WordSpec
 from ordboost.features.statistics import StatisticTargets
 from ordboost.kernels import state
@@ -30,6 +32,9 @@ EncoderOf = Callable[[FeatureSpec], Encoder]
 class LocalBackend:
     def __init__(self, dataset: Dataset, n_threads: int = 1) -> None:
         self.dataset, self.n_threads, self.n_local_rows = dataset, n_threads, dataset.n_learning
+
+    def by_time(self, date: int) -> "LocalBackend":
+        return LocalBackend(with_time(self.dataset, date, self.n_threads), self.n_threads)
 
     def traffic(self) -> None:
         return None
@@ -59,7 +64,10 @@ class LocalMembers:
     ) -> None:
         check_footprint(plan, len(folds[0].order.rows))
         self.plan, self.n_threads, self.total, learnt = plan, n_threads, total, plan.objective.tamed(targets)
-        self.members = [Member(plan, own, learnt, fold) for own, fold in zip(plan.members, folds, strict=True)]
+        self.members = [
+            Member(plan, own, _by_recency(learnt, own.half_life, fold.order, total or (lambda sums: sums)), fold)
+            for own, fold in zip(plan.members, folds, strict=True)
+        ]
         self.scored_rows = {member.plan.fold: member.fold.scored_rows for member in self.members}
         self.scored = {fold: targets[rows] for fold, rows in self.scored_rows.items()}
         self.cells_a_tree = sum(member.cells_a_tree for member in self.members)
@@ -80,8 +88,8 @@ class LocalMembers:
             encoder = encoder_of(spec)
             for member, in_order, bins in places[spec]:
                 encoder.fill(member.order, in_order, bins)
-                if isinstance(encoder, KeyEncoder) and spec in member.plan.effects:
-                    self.fitters[member][spec] = EffectFitter(member, encoder, self.total or (lambda sums: sums))
+                if isinstance(encoder, KeyEncoder | CellEncoder) and spec in member.plan.effects:
+                    self.fitters[member][spec] = EffectFitter(member, spec, encoder, self.total or (lambda sums: sums))
             if keep:
                 self.statistics[spec] = encoder.statistics()
 
@@ -116,3 +124,13 @@ class LocalMembers:
 
     def scores(self) -> list[np.ndarray]:
         return [member.validation_scores() for member in self.members]
+
+
+def _by_recency(targets: Targets, half_life: float | None, order: Order, total: Total) -> Targets:
+    """Weigh later rows more. The training rows' mean weight stays as it is."""
+    if half_life is None or targets.times is None:
+        return targets
+    counts = total(np.bincount(targets.times[order.rows[: order.n_training]]))
+    weights = 2 ** ((np.cumsum(counts) - counts / 2) / counts.sum() / half_life)
+    weights = (weights * counts.sum() / (weights @ counts)).take(targets.times, mode="clip")
+    return replace(targets, weights=weights if targets.weights is None else weights * targets.weights)

@@ -19,6 +19,7 @@ from ordboost.kernels import state
 
 _CELLS_A_CHECK = 400_000_000  # about a second of work
 _SMALL_GAIN = 1e-5  # of the first loss: a fall that does not restart the patience
+_STEEP = 0.2  # a fall of the log of the loss for each tree at a rate of 1. A plain effect not yet learnt gives up to 2
 
 
 @dataclass
@@ -104,10 +105,19 @@ class _Loop:
                 if not self._grow_until(min(run.n_trees + between_checks, end), drawn, first):
                     self._check()
                     return
-                if stopping.patience and run.n_trees - self.last_gain >= stopping.patience:
+                if self._has_settled():
                     return
             for index, sampler in enumerate(self.samplers):
                 sampler.learn_from([trees[index] for trees in run.rounds[n_earlier:]])
+
+    def _has_settled(self) -> bool:
+        run, stopping = self.run, self.plan.stopping
+        if stopping.enough_trees is None or run.n_trees < stopping.enough_trees:
+            return stopping.patience is not None and run.n_trees - self.last_gain >= stopping.patience
+        if len(run.losses) < 2:
+            return True
+        length = (run.checked_at[-1] - run.checked_at[-2]) * self.plan.members[0].settings.learning_rate
+        return bool(run.losses[-1] >= run.losses[-2] * np.exp(-_STEEP * length))
 
     def _grow_until(self, due: int, drawn: list[state.Trees], first: int) -> bool:
         """Grow part of a round that began at `first` trees, up to the next check. Return whether the fit may go on."""

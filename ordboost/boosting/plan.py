@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ordboost.boosting.objective import Objective
-from ordboost.features.specs import FeatureSpec, KeySpec
+from ordboost.features.specs import EffectSpec, FeatureSpec, KeySpec
 from ordboost.frames import Schema
 from ordboost.frames.lazy import lazy
 from ordboost.kernels import state
@@ -39,7 +39,8 @@ class MemberPlan:
     fold: int = 0  # that it holds out. Members with the same fold are scored together, by their weighted mean
     weight: float = 1.0
     seed: int = 0
-    effects: tuple[KeySpec, ...] = ()  # those of its keys whose levels also get effects
+    effects: tuple[KeySpec | EffectSpec, ...] = ()  # those of its features whose levels get effects
+    half_life: float | None = None  # a row's weight halves with each such share of the rows that is later
 
     @lazy
     def candidates(self) -> state.Candidates:
@@ -73,6 +74,11 @@ class Validation:
     n_folds: int = 5
     scored: Literal["all", "new groups"] = "all"  # which of the held-out rows count
 
+    @property
+    def refits(self) -> bool:
+        """Whether the trees are grown again on all rows. Random folds need not be: they hold nothing new."""
+        return self.hold_out == "time"
+
 
 @dataclass(frozen=True)
 class Stopping:
@@ -80,6 +86,7 @@ class Stopping:
     patience: int | None = None  # trees without a better validation loss before stopping; None grows them all
     overshoot: float = 1.0  # trees kept for each that the best validation loss took
     every_tree: bool = False  # take the validation loss after each tree, and not a few times a round
+    enough_trees: int | None = None  # past these, go on only while the validation loss falls steeply
 
 
 @dataclass(frozen=True)

@@ -41,8 +41,8 @@ def _facts(model: Model) -> dict[str, Any]:
         "targets": record.targets,
         "classes": None if model.classes is None else model.classes.tolist(),
         "rows": record.n_rows,
-        "trees": model.forest.n_stages * len(model.members),
-        "held_out": record.held_out and vars(record.held_out),
+        "trees": model.forest.n_stages * record.settings["n_members"],
+        "held_out": record.held_out and record.held_out.as_dict(),
         "settings": {name: value for name, value in settings.items() if name not in ("n_jobs", "verbose")},
         "columns": [{"column": own.name, "kind": own.kind, "reason": own.reason} for own in model.schema.columns],
         "curves": record.curves,
@@ -59,8 +59,7 @@ def echo_summary(model: Model, max_columns: int = _COLUMNS_AFTER_A_FIT) -> None:
     classes = "" if facts["classes"] is None else f" into {listed(facts['classes'])}"
     task = f"{shown(facts['task']).capitalize()} of {listed(facts['targets'])}{classes}"
     click.echo(f"\n{task}: {facts['trees']:,} trees from {facts['rows']:,} rows")
-    if (held_out := facts["held_out"]) is None:
+    if (held_out := model.record.held_out) is None:
         click.echo("No rows were held out, so there is no score.")
     else:
-        rows = f"{held_out['rows']:,} rows" + (" of the eval set" if held_out["on"] == "eval_set" else "")
-        click.echo(f"Held-out {shown(held_out['metric'])}: {shown(held_out['score'])} on {rows}")
+        click.echo(f"Held-out {shown(held_out.metric)}: {shown(str(held_out))}")

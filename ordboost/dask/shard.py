@@ -62,8 +62,8 @@ class Shard:
         return schema.unseen_levels(self.parts[0])
 
     def start(self, reader: TargetReader, plan: FitPlan) -> Start:
-        """Set the members up, together with the other shards. The raw rows are then let go."""
-        parts, self.parts = self.parts, []
+        """Set the members up, together with the other shards. The raw rows are let go after their last use."""
+        parts, self.parts = self.parts, self.parts if plan.validation.refits else []
         targets, n_learning = reader.read(self.workers, parts), parts[0].n_rows
         plan.objective.loss.check(targets, reader.names)
         needed = [part for spec in plan.features for part in parts_of(spec)]

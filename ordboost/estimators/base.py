@@ -11,22 +11,25 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from ordboost.boosting.backend import Backend
+from ordboost.boosting.backend import Backend, WorkerLost
 from ordboost.boosting.local import LocalBackend
 from ordboost.dataset import Roles, read_dataset, read_rows
 from ordboost.dataset.arguments import warn_if_reordered
 from ordboost.estimators.explaining import ExplainingMixin
-from ordboost.estimators.monitor import Monitor
+from ordboost.estimators.monitor import Monitor, Scores, harder
 from ordboost.estimators.parameters import check_parameters
 from ordboost.estimators.requests import recorded, request_of, roles_of, seed_of
 from ordboost.explain.giveaways import warn_of_leakage
 from ordboost.frames import Source, open_source
 from ordboost.planning.budget import share_of
 from ordboost.planning.conformal import with_intervals
-from ordboost.planning.fitting import fit_model
+from ordboost.planning.dated import date_to_forecast, with_later_side
+from ordboost.planning.fitting import Fit, fit_model
 from ordboost.planning.request import FitRequest
 from ordboost.planning.warm import WarmBackend, needs_more_trees
 from ordboost.threads import thread_count
+
+_INSIDE_SHARE = 0.4  # of a time limit, where a second side for later rows is to follow
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -102,14 +105,18 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             warnings.warn("eval_metric has no rows to measure: add eval_set or early_stopping_rounds.", stacklevel=3)
         # Setting the members up passes over the rows once more, but does less than reading them did.
         deadline = started + (self.time_limit or np.inf) - (time.monotonic() - started) / 2
-        monitor = Monitor(request.loss, backend.dataset.classes, self.eval_metric, callbacks, self.verbose)
-        control = monitor.control(thread_count(self.n_jobs), deadline)
-        with closing(monitor):
-            own = share_of(control, 1 if not request.intervals else 0.75 if request.stops_early else 0.4)
-            fit = backend.fit(request, own) if isinstance(backend, WarmBackend) else fit_model(backend, request, own)
-            fit = with_intervals(fit, request, control) if request.intervals else fit
-        self.model_ = recorded(fit, self, request, monitor, backend)
-        _ = self.model_.evaluator  # laid out now, so that the first prediction is as quick as the rest
+        date = None if isinstance(backend, WarmBackend) else date_to_forecast(backend, request)
+        fit, scores = self._watched(backend, request, callbacks, deadline, 1 if date is None else _INSIDE_SHARE)
+        if date is not None and not (fit.run.stopped_by or fit.run.is_stand_in):
+            try:
+                later, later_scores = self._watched(backend.by_time(date), request, None, deadline, 1)
+                fit.run.stopped_by = later.run.stopped_by
+            except (KeyboardInterrupt, WorkerLost) as interruption:
+                fit.run.stopped_by = interruption
+            if not fit.run.stopped_by and (later.run.n_trees or not later.run.out_of_time):
+                fit, scores = with_later_side(fit, later, backend.dataset, date), harder(scores, later_scores)
+        self.model_ = recorded(fit, self, request, scores, backend)
+        _ = self.model_.sides  # laid out now, so that the first prediction is as quick as the rest
         if fit.run.stopped_by is not None:
             raise fit.run.stopped_by
         if fit.run.out_of_time and not fit.run.n_trees:
@@ -117,6 +124,18 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
         elif not self.model_.forest.depths.any():
             warnings.warn("The model is a constant: the fit found no split that predicts the target.", stacklevel=3)
         warn_of_leakage(fit)
+
+    def _watched(
+        self, backend: Backend, request: FitRequest, callbacks: Any, deadline: float, share: float
+    ) -> tuple[Fit, Scores]:
+        """One fit with its intervals, in a share of the time that is left."""
+        monitor = Monitor(request.loss, backend.dataset.classes, self.eval_metric, callbacks, self.verbose)
+        control = share_of(monitor.control(thread_count(self.n_jobs), deadline), share)
+        with closing(monitor):
+            own = share_of(control, 1 if not request.intervals else 0.75 if request.stops_early else 0.4)
+            fit = backend.fit(request, own) if isinstance(backend, WarmBackend) else fit_model(backend, request, own)
+            fit = with_intervals(fit, request, control) if request.intervals else fit
+        return fit, monitor.scores(fit.run, backend.earlier.forest.n_stages if isinstance(backend, WarmBackend) else 0)
 
     def _named_target(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any, Any]:
         """The arguments of `score`, with names of columns replaced by their values."""

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -85,7 +84,8 @@ class FittedMixin:
     @property
     def held_out_(self) -> dict[str, Any] | None:
         """The held-out `score`, its `metric`, its number of `rows` and what it was measured `on`; or None."""
-        return None if (held_out := self._model.record.held_out) is None else asdict(held_out)
+        held_out = self._model.record.held_out
+        return None if held_out is None else held_out.as_dict()
 
     @property
     def best_score_(self) -> float | None:

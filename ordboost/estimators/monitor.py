@@ -2,8 +2,8 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,19 @@ class Progress:
     scores: dict[str, float]  # on the held-out rows; empty if there are none
     best_trees: int
     seconds: float
+
+
+class Scores(NamedTuple):
+    held_out: HeldOut | None
+    curves: dict[str, list[Any]]
+    badness: float  # the held-out score, signed so that lower is better
+
+
+def harder(shuffled: Scores, later: Scores) -> Scores:
+    """The score of later rows in front, where it is the worse."""
+    if shuffled.held_out is None or later.held_out is None or later.badness <= shuffled.badness:
+        return shuffled
+    return shuffled._replace(held_out=replace(later.held_out, shuffled_score=shuffled.held_out.score))
 
 
 class Monitor:
@@ -88,16 +101,18 @@ class Monitor:
         if self._bar is not None:
             self._bar.close()
 
-    def held_out_and_curves(self, run: Run, earlier_trees: int) -> tuple[HeldOut | None, dict[str, list[Any]]]:
+    def scores(self, run: Run, earlier_trees: int) -> Scores:
         if not run.losses:
-            return None, {}
+            return Scores(None, {}, 0.0)
         checks = list(map(self._quoted, run.losses)) if run.is_stand_in else self._checks[: len(run.losses)]
         curves = {name: [scores[name] for scores in checks] for name in checks[0]}
         kept = -1 if run.plan.stopping.patience is None else run.checked_at.index(run.best_trees)
         name, score = next(iter(checks[kept].items()))
-        on = "eval_set" if run.plan.validation.hold_out == "eval_set" else "folds"
+        on = {"eval_set": "eval_set", "time": "later rows"}.get(run.plan.validation.hold_out, "folds")
         trees = [earlier_trees + count for count in run.checked_at]
-        return HeldOut(name, to_plain(score), len(run.scored), on), to_plain({"trees": trees} | curves)
+        is_higher_better = any(own.higher_is_better for own in self.metrics if own.name == name)
+        held_out = HeldOut(name, to_plain(score), len(run.scored), on)
+        return Scores(held_out, to_plain({"trees": trees} | curves), -score if is_higher_better else score)
 
 
 def _checked(callbacks: Any) -> list[Callable[[Progress], Any]]:

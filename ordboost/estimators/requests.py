@@ -11,7 +11,7 @@ from ordboost.boosting.losses import Loss, choose_loss
 from ordboost.dataset import Dataset, Roles, Rows, read_rows
 from ordboost.dataset.arguments import input_names
 from ordboost.dataset.rows import learnable, weighted
-from ordboost.estimators.monitor import Monitor
+from ordboost.estimators.monitor import Scores
 from ordboost.estimators.parameters import check_parameters, to_plain
 from ordboost.frames import Source
 from ordboost.model.model import Model
@@ -49,7 +49,7 @@ def rows_and_loss(estimator: Any, source: Source, y: Any, sample_weight: Any = N
     return rows, choose_loss(estimator.task, params, replace(rows, targets=weighted([rows.targets])[0]))
 
 
-def recorded(fit: Fit, estimator: Any, request: FitRequest, monitor: Monitor, backend: Backend) -> Model:
+def recorded(fit: Fit, estimator: Any, request: FitRequest, scores: Scores, backend: Backend) -> Model:
     """The model, with all that the estimator can be rebuilt from."""
     model, run, dataset, params = fit.model, fit.run, backend.dataset, estimator.get_params(deep=False)
     first, roles, marks = run.plan.members[0], dataset.roles, None
@@ -59,10 +59,11 @@ def recorded(fit: Fit, estimator: Any, request: FitRequest, monitor: Monitor, ba
             marks = [*earlier, row_marks(model, dataset, earlier)]
     except KeyboardInterrupt as interruption:
         run.stopped_by = interruption
-    settings: dict[str, Any] = {"n_estimators": model.forest.n_stages, "n_members": len(model.members)}
-    settings |= {name: value for name, value in vars(first.settings).items() if name in params}
+    settings: dict[str, Any] = {"n_estimators": model.forest.n_stages, "n_members": fit.n_members}
+    settings |= {"learning_rate": max(member.settings.learning_rate for member in run.plan.members)}
+    settings = {name: value for name, value in vars(first.settings).items() if name in params} | settings
     settings |= {"max_bins": dataset.max_bins, "colsample": first.n_drawn / max(first.n_columns, 1) or 1.0}
-    held_out, curves = monitor.held_out_and_curves(run, warm.earlier.forest.n_stages if warm else 0)
+    held_out, curves, _ = scores
     if warm and not warm.overlap.is_proven_new and not dataset.has_eval_set:
         held_out, curves = None, {}  # the earlier trees may have chosen their splits on those rows
     record = FitRecord(

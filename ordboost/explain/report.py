@@ -58,7 +58,7 @@ def _summary(model: Model, n_rows: int) -> str:
         f"with the loss {record.settings['loss']}. This page looks at it on a table of {n_rows:,} rows."
     )
     if held_out := record.held_out:
-        text += f" In the fit, {held_out.metric} was {held_out.score:.5g} on {held_out.rows:,} held-out rows."
+        text += f" In the fit, the held-out {held_out.metric} was {held_out}."
     return text
 
 

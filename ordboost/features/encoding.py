@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from ordboost.features.definitions import POOLINGS, Feature, Key, Level, Part, Statistic, WordStatistic
+from ordboost.features.definitions import EFFECT, POOLINGS, Feature, Key, Level, Part, Statistic, WordStatistic
 from ordboost.features.order import Order
-from ordboost.features.specs import BundleSpec, ColumnSpec, FeatureSpec, KeySpec, WordSpec
+from ordboost.features.specs import BundleSpec, ColumnSpec, EffectSpec, FeatureSpec, KeySpec, WordSpec
 from ordboost.features.statistics import StatisticTargets, count_bins
 from ordboost.features.table import Table
 from ordboost.frames.lazy import lazy
@@ -16,6 +16,8 @@ from ordboost.kernels.statistics import pool_words
 def encoder_for(spec: FeatureSpec, table: Table, targets: StatisticTargets) -> "Encoder":
     if isinstance(spec, KeySpec):
         return KeyEncoder(spec, table, targets)
+    if isinstance(spec, EffectSpec):
+        return CellEncoder(spec, table, targets)
     if isinstance(spec, WordSpec):
         return WordEncoder(spec, table, targets)
     if isinstance(spec, ColumnSpec):
@@ -34,7 +36,7 @@ def parts_of(spec: FeatureSpec) -> tuple[Part, ...]:
         return tuple(part for member in spec.members for part in parts_of(member))
     if isinstance(spec, ColumnSpec):
         return spec.fields if isinstance(spec.feature, Level) else (spec.feature,)
-    return spec.parts if isinstance(spec, KeySpec) else spec.fields
+    return spec.parts if isinstance(spec, KeySpec | EffectSpec) else spec.fields
 
 
 class Encoder:
@@ -93,6 +95,22 @@ class KeyEncoder(Encoder):
         if self.spec.counted:
             tables.append(count_bins(np.append(self.counts[seen], 0)))
         return [Statistic(key, measure, table) for measure, table in enumerate(tables)]
+
+
+class CellEncoder(Encoder):
+    def __init__(self, spec: EffectSpec, table: Table, targets: StatisticTargets) -> None:
+        radices = tuple(map(table.radix, spec.parts))
+        self.cells = np.arange(np.prod(radices))
+        self.codes = np.ravel_multi_index(list(map(table.digits, spec.parts)), radices).astype(np.int32)
+        has_rows = targets.counts(self.codes, len(self.cells)).reshape(-1, radices[-1]).any(axis=1)
+        self.seen = np.flatnonzero(has_rows.repeat(radices[-1]))  # a level's later periods have no rows, but effects
+        self.key = Key(spec.parts, radices, self.seen)
+
+    def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
+        """There is no column."""
+
+    def statistics(self) -> list[Feature]:
+        return [Statistic(self.key, EFFECT, np.zeros(len(self.seen) + 1, np.uint8))]
 
 
 class WordEncoder(Encoder):

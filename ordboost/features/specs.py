@@ -108,7 +108,21 @@ class WordSpec:
         return (self.field,)
 
 
-FeatureSpec = ColumnSpec | BundleSpec | KeySpec | WordSpec
+@dataclass(frozen=True, eq=False)
+class EffectSpec:
+    """A key that offers no column, and only has effects: one for each level and each bin of its last part."""
+
+    parts: tuple[Part, ...]
+    n_periods: int = 0  # where the bins are periods through which the effects drift, those of the training span
+    has_trend: bool = False
+    splits: tuple[Splits, ...] = ()
+
+    @property
+    def fields(self) -> tuple[int, ...]:
+        return fields_of(self.parts)
+
+
+FeatureSpec = ColumnSpec | BundleSpec | KeySpec | WordSpec | EffectSpec
 
 
 def columns_of(specs: Iterable[FeatureSpec]) -> list[tuple[FeatureSpec, int]]:

@@ -24,6 +24,7 @@ def require(condition: object, fault: str) -> None:
 
 def check_model(model: Model) -> None:
     _check_outputs(model)
+    require(model.gate is None or 0 <= model.gate < len(model.features), "its gate is no feature")
     _check_record(model)
     _check_intervals(model)
     _check_features(model.features, model.schema)
@@ -45,7 +46,9 @@ def _check_record(model: Model) -> None:
     """A bare model has no record of its fit. An estimator's must hold what predicting and describing rely on."""
     record, fault = model.record, "its record of the fit is malformed"
     if record.task:
-        require(record.task in ESTIMATOR_NAMES and record.targets and "loss" in record.settings, fault)
+        require(
+            record.task in ESTIMATOR_NAMES and record.targets and {"loss", "n_members"} <= record.settings.keys(), fault
+        )
         require((record.task == "classification") == (model.classes is not None), fault)
         require((type(n_jobs := record.params.get("n_jobs")) is int and n_jobs) or n_jobs is None, fault)
         for marks in record.row_marks or []:

@@ -1,7 +1,7 @@
 """Oblivious trees as flat arrays."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -61,13 +61,32 @@ class Forest:
         whole = cls.join(members)
         return whole.take(np.argsort(whole.stages, kind="stable"))
 
+    def shifted(self, n_features: int, n_stages: int = 0) -> "Forest":
+        """The same trees behind so many other features and stages."""
+        slope_features = np.where(self.slope_features < 0, -1, self.slope_features + n_features)
+        splits = self.splits + np.array([n_features, 0, 0])
+        return replace(self, stages=self.stages + n_stages, splits=splits, slope_features=slope_features)
+
+    def given(self, feature: int, its_bin: int) -> "Forest":
+        """The trees for rows with this bin: any last question about the feature is answered, and zero trees are gone."""
+        last = np.vstack([self.splits, [-1, 0, 0]])[np.where(self.depths > 0, self.first_splits[1:] - 1, -1)]
+        asks, answers = last[:, 0] == feature, (last[:, 1] <= its_bin) & (its_bin <= last[:, 2])
+        depths = self.depths - asks
+        leaves = _ranges(self.first_leaves[:-1] + ((asks & answers) << depths), 1 << depths)
+        splits = self.splits[_ranges(self.first_splits[:-1], depths)]
+        kept = {name: getattr(self, name)[leaves] for name in ("values", "slopes", "covers", "centres")}
+        forest = replace(self, depths=depths, splits=splits, **kept)
+        is_set = np.append(0, np.cumsum(forest.values.any(axis=1) | forest.slopes.any(axis=1)))
+        return forest.take(np.flatnonzero(np.diff(is_set[forest.first_leaves])))
+
     def take(self, trees: np.ndarray) -> "Forest":
-        splits, leaves = (_ranges(firsts, trees) for firsts in (self.first_splits, self.first_leaves))
+        splits, leaves = (
+            _ranges(firsts[trees], np.diff(firsts)[trees]) for firsts in (self.first_splits, self.first_leaves)
+        )
         rows = {"splits": splits, "values": leaves, "slopes": leaves, "covers": leaves, "centres": leaves}
         return Forest(*(getattr(self, own.name).take(rows.get(own.name, trees), axis=0) for own in fields(self)))
 
 
-def _ranges(firsts: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """The chosen ranges among `firsts[i]:firsts[i + 1]`, end to end."""
-    sizes = np.diff(firsts)[chosen]
-    return np.arange(sizes.sum()) + np.repeat(firsts[chosen] - np.cumsum(sizes) + sizes, sizes)
+def _ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The numbers of these ranges, end to end."""
+    return np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)

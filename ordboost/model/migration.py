@@ -16,8 +16,11 @@ def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         record["settings"] = {name: value for name, value in chosen.items() if name in params}
     if marks := record["row_marks"]:  # a few rows, which can show an overlap but never rule one out
         record["row_marks"] = [marks | {"below": 0}]
+    if held_out := record["held_out"]:
+        record["held_out"] = held_out | {"shuffled_score": None}
     n_members = min(chosen.get("n_members", 1), 64)
     return {name: value for name, value in document.items() if name != "info"} | {
+        "gate": None,
         "outputs": list(map(str, info.get("quantiles" if document["link"] == "sorted" else "targets", []))),
         "members": [{"weight": 1 / n_members, "settings": chosen}] * n_members,
         "record": record,

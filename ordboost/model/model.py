@@ -31,6 +31,7 @@ class Model:
     link: str  # a key of LINKS
     classes: np.ndarray | None = None
     offset_column: str | None = None  # added to the raw score
+    gate: int | None = None  # the feature whose bin 2, a date after the training span, picks other trees
     outputs: list[str] = field(default_factory=list)  # the targets' or the quantiles' names
     members: list[MemberRecord] = field(default_factory=list)
     record: FitRecord = field(default_factory=FitRecord)
@@ -54,6 +55,21 @@ class Model:
     def evaluator(self) -> Evaluator:
         return Evaluator(self.forest, self.binner.rows)
 
+    @lazy
+    def sides(self) -> list[Evaluator]:
+        """An evaluator for each side of the gate, so that a row costs only the trees that it reaches."""
+        if self.gate is None:
+            return [self.evaluator]
+        return [Evaluator(self.forest.given(self.gate, its_bin), self.binner.rows) for its_bin in (1, 2)]
+
+    def _sum(self, bins: np.ndarray, n_rows: int) -> np.ndarray:
+        if self.gate is None:
+            return self.evaluator.sum(bins, n_rows)
+        (inside, later), is_later = self.sides, bins[self.binner.rows[self.gate], :n_rows, None] == 2
+        if (n_later := np.count_nonzero(is_later)) in (0, n_rows):
+            return (later if n_later else inside).sum(bins, n_rows)
+        return np.where(is_later, later.sum(bins, n_rows), inside.sum(bins, n_rows))
+
     def raw_scores(self, source: Source, n_jobs: int | None = None) -> np.ndarray:
         """Scores before the link: float64 (rows, outputs)."""
         scores = [self._score_batch(batch, n_jobs) for batch in source.batches(BATCH_ROWS)]
@@ -69,7 +85,7 @@ class Model:
 
         def score(start: int) -> None:
             stop = min(start + step, n_rows)
-            sums = self.evaluator.sum(self.binner.bins(values, start, stop), stop - start)
+            sums = self._sum(self.binner.bins(values, start, stop), stop - start)
             np.add(sums, self.bias, out=scores[start:stop])
 
         run_all(score, range(0, n_rows, step), n_threads)
@@ -86,7 +102,7 @@ class Model:
     def raw_score_of(self, record: Mapping[str, Any]) -> np.ndarray:
         """The same as `raw_scores` for one row, with less work around it: (1, outputs)."""
         bins = self.binner.bins_of_record(self.schema.read_record(record, self.binner.fields))
-        scores = self.evaluator.sum(bins, 1) + self.bias
+        scores = self._sum(bins, 1) + self.bias
         if self.offset_column is not None:
             scores += read_numbers([record[self._offset_header(record)]], self.offset_column)
         return scores

@@ -23,6 +23,15 @@ class HeldOut:
     score: float | None
     rows: int
     on: str
+    shuffled_score: float | None = None  # on random folds, where `on` is something harder
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if value is not None or name == "score"}
+
+    def __str__(self) -> str:
+        where = {"eval_set": "rows of the eval set", "folds": "rows", "new groups": "rows of new groups"}
+        text = f"{self.score or 0:.5g} on {self.rows:,} {where.get(self.on, self.on)}"
+        return text if self.shuffled_score is None else f"{text}, and {self.shuffled_score:.5g} on shuffled rows"
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ import numpy as np
 from ordboost.boosting.loop import Run
 from ordboost.boosting.plan import Settings, Stopping
 from ordboost.dataset import Dataset
-from ordboost.features.specs import FeatureSpec, KeySpec
+from ordboost.features.specs import KeySpec
 from ordboost.kernels.state import GROUP
-from ordboost.planning.layout import Ensemble
+from ordboost.planning.layout import Ensemble, View
 from ordboost.planning.request import FitRequest
 
 
@@ -74,13 +74,15 @@ def pilot_ensemble(request: FitRequest, sample: Dataset, n_columns: int) -> Ense
 
 
 def final_ensemble(
-    request: FitRequest, n_rows: int, features: Sequence[FeatureSpec], pilot: Run | None, pilot_rows: int
+    request: FitRequest, n_rows: int, views: Sequence[View], pilot: Run | None, pilot_rows: int
 ) -> Ensemble:
+    features = views[0].features
     n_columns = sum(len(spec.splits) for spec in features)
     length, noise = _length_and_noise(pilot, n_rows / max(pilot_rows, 1))
     # Statistics differ from order to order, and a projection from tree to tree: averaging more trees pays for both.
     averages = request.loss.n_outputs > 1 or any(isinstance(spec, KeySpec) for spec in features)
     n_members, n_trees, rate = _spend(request, length, n_rows, averages)
+    n_members = request.n_members or max(n_members, len(views))
     deep = length >= _LONGEST / 3 and noise < 0.5 and n_rows >= 10_000
     chosen = Settings(
         learning_rate=rate,

@@ -1,6 +1,7 @@
 """The features that a table offers."""
 
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -13,17 +14,40 @@ from ordboost.features.definitions import Binned, Level, Part, operate
 from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, Splits, WordSpec, thresholds
 
 _MOST_ONE_HOT, _FEWEST_FOR_STATISTICS = 16, 9  # levels; between the two, a code gets both
+_CYCLE_DAYS = {"hour": 1, "weekday": 7, "day": 30, "month": 365, "day_of_year": 365}
+_SEASONS = ("month", "weekday", "hour")
+_TWICE, _FOR_TREES = 1.9, 2.5  # cycles: two less a step; and two in the part of the span that a backtest learns from
 
 
 @dataclass(frozen=True)
 class Offers:
     dataset: Dataset
     objective: Objective
+    seasons: tuple[Binned, ...] = ()  # the parts of the time column's calendar that have come round twice
 
     def sign(self, index: int) -> int:
         """A field's monotone constraint. A column under one feeds nothing but its own bins."""
         schema, signs = self.dataset.table.schema, self.dataset.roles.monotone_constraints or {}
         return signs.get(schema.columns[schema.fields[index].column].name, 0)
+
+    def time_fields(self) -> dict[str, int]:
+        """Those of the time column, by part."""
+        schema, name = self.dataset.table.schema, self.dataset.roles.time_column
+        return {own.part: index for index, own in enumerate(schema.fields) if schema.columns[own.column].name == name}
+
+    def without_single_cycles(self) -> "Offers":
+        """A part of the time column's calendar that has not come round twice would only stand in for the trend."""
+        fields, table = self.time_fields(), self.dataset.table
+        if "trend" not in fields:
+            return self
+        days = np.ptp(table.numbers(fields["trend"])[: self.dataset.n_learning]) / 86_400
+        cycles = {index: days / _CYCLE_DAYS[part] for part, index in fields.items() if part in _CYCLE_DAYS}
+        binning = {index: spec for index, spec in table.binning.items() if cycles.get(index, np.inf) >= _FOR_TREES}
+        seasons = [
+            table.binning.get(fields[part]) for part in _SEASONS if cycles.get(fields.get(part, -1), 0) >= _TWICE
+        ]
+        dataset = replace(self.dataset, table=replace(table, binning=binning))
+        return Offers(dataset, self.objective, tuple(cast(Binned, own.feature) for own in seasons if own))
 
     def base(self) -> list[FeatureSpec]:
         """All that needs no evidence: bins, one-hot levels, and the statistics of certain codes and of words."""

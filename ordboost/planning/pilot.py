@@ -5,26 +5,33 @@ from dataclasses import replace
 
 import numpy as np
 
-from ordboost.boosting.assembly import split_counts
-from ordboost.boosting.folds import local_folds
+from ordboost.boosting.assembly import field_gains, split_counts
+from ordboost.boosting.folds import Fold, local_folds
 from ordboost.boosting.local import LocalMembers
 from ordboost.boosting.loop import Control, Run, grow
 from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS
 from ordboost.boosting.objective import Objective
-from ordboost.boosting.plan import FitPlan
+from ordboost.boosting.plan import Blocks
 from ordboost.dataset import Dataset
 from ordboost.features.encoding import Encoder, encoder_for
 from ordboost.features.specs import FeatureSpec, KeySpec
 from ordboost.planning import automatic
 from ordboost.planning.codes import likely_codes
-from ordboost.planning.layout import laid_out, validation_for
+from ordboost.planning.layout import View, laid_out, validation_for
 from ordboost.planning.offers import Offers
 from ordboost.planning.request import FitRequest
 from ordboost.planning.screening import Parts, Residuals, Screen
+from ordboost.planning.views import blend_weights, views_of
 from ordboost.threads import column_threads
 
 _FEWEST_ROWS = 50  # that a pilot can learn anything from
 _LEAST_USE = 0.25  # of the mean number of splits on a feature
+
+_MOST_EFFECTS = 8  # keys. Each costs four bytes a row, and a pass over the rows at every refit
+# Effects help a short, coarse pilot more than the real fit, so they must lower its loss by a share. A large share shows
+# a floor under the statistics, which would mislead the screening: such effects come first.
+_GAIN_OF_EFFECTS, _GAIN_OF_A_FLOOR = 0.004, 0.15
+_SIGN_OF_A_FLOOR = 3.0  # standard errors by which a key predicts the residuals
 _DERIVED_CELLS = 32_000_000  # rows x additions of one batch, which bounds their memory on a long table
 
 
@@ -35,19 +42,13 @@ class Pilot:
         self.offers, self.request, self.control, dataset = offers, request, control, offers.dataset
         self.averaged = offers.objective.statistic_targets(dataset.targets, dataset.n_learning)
         self.seed = int(rng.integers(1 << 30))
-        self.effects: list[Parts] = []
-        self.folds = local_folds(self._plan(offers, [], []), dataset.targets, dataset.n_learning)
         self.features: list[FeatureSpec] = []
+        self.effects: list[Parts] = []
+        self.folds: dict[Blocks | None, list[Fold]] = {}
+        self.gains = np.zeros(len(dataset.table.schema.fields))  # each field's highest in any trial that stayed
         self.run: Run | None = None  # the best so far
         self.out_of_time = False
         self._encoders: dict[FeatureSpec, Encoder] = {}
-
-    def _plan(self, offers: Offers, features: list[FeatureSpec], effects: list[Parts]) -> FitPlan:
-        dataset = offers.dataset
-        ensemble = automatic.pilot_ensemble(self.request, dataset, sum(len(spec.splits) for spec in features))
-        keys = tuple(spec for spec in features if isinstance(spec, KeySpec) and spec.parts in effects)
-        validation = validation_for(dataset, dataset.n_learning, ensemble.n_members)
-        return laid_out(offers, features, replace(ensemble, effects=keys), validation, self.seed)
 
     def _encoder(self, spec: FeatureSpec) -> Encoder:
         if spec not in self._encoders:
@@ -55,26 +56,35 @@ class Pilot:
         return self._encoders[spec]
 
     def try_instead(
-        self, features: list[FeatureSpec], offers: Offers | None = None, effects: list[Parts] | None = None
+        self,
+        features: list[FeatureSpec],
+        offers: Offers | None = None,
+        effects: list[Parts] | None = None,
+        gain: float = 0.0,
     ) -> bool:
         if self.run is not None and (self.run.out_of_time or not self.run.best_loss):
             return False
-        offers, n_threads = offers or self.offers, self.control.n_threads
-        members = LocalMembers(
-            self._plan(offers, features, effects := effects or self.effects),
-            offers.dataset.targets,
-            self.folds,
-            n_threads,
-        )
-        members.fill(self._encoder, self.averaged, column_threads(n_threads, offers.dataset.n_learning), keep=False)
-        trial = grow(members.plan, members, self.control)
-        self.out_of_time |= trial.out_of_time
-        if is_better := self.run is None or trial.best_loss < self.run.best_loss:
+        offers, effects = offers or self.offers, effects or self.effects
+        trial, members = self.trial(_view(features, effects), offers)
+        if is_better := self.run is None or trial.best_loss < (1 - gain) * self.run.best_loss:
             self.offers, self.features, self.effects, self.run = offers, features, effects, trial
-            self.residuals = Residuals.of(members.members[0])
+            self.residuals, self.gains = Residuals.of(members.members[0]), np.maximum(self.gains, field_gains(trial))
         if trial.stopped_by is not None:
             raise trial.stopped_by
         return is_better
+
+    def trial(self, view: View, offers: Offers) -> tuple[Run, LocalMembers]:
+        dataset, n_threads = offers.dataset, self.control.n_threads
+        ensemble = automatic.pilot_ensemble(self.request, dataset, sum(len(spec.splits) for spec in view.features))
+        validation = validation_for(dataset, dataset.n_learning, ensemble.n_members)
+        plan = laid_out(offers, [view], ensemble, validation, self.seed)
+        if view.order_by not in self.folds:
+            self.folds[view.order_by] = local_folds(plan, dataset.targets, dataset.n_learning)
+        members = LocalMembers(plan, dataset.targets, self.folds[view.order_by], n_threads)
+        members.fill(self._encoder, self.averaged, column_threads(n_threads, dataset.n_learning), keep=False)
+        run = grow(plan, members, self.control)
+        self.out_of_time |= run.out_of_time
+        return run, members
 
     def try_out(self, proposed: list[FeatureSpec], most: int) -> bool:
         """Add the `most` of these that the trees use most, less any that they hardly use."""
@@ -87,6 +97,10 @@ class Pilot:
         self.features = before + [spec for spec in proposed if spec in kept and uses[spec] > least]
         return True
 
+    def importances(self) -> np.ndarray:
+        """Of each field. Effects take over the gains of their keys, so with those the earlier trials count too."""
+        return self.gains if self.effects or self.run is None else field_gains(self.run)
+
     def stand_in(self, cause: BaseException | None) -> tuple[Run, Dataset]:
         """The best run, ready to be a model, and the rows that it was grown on."""
         assert self.run is not None
@@ -94,14 +108,20 @@ class Pilot:
         return replace(self.run, statistics=statistics, stopped_by=cause, is_stand_in=True), self.offers.dataset
 
 
-def choose_features(
+def _view(features: list[FeatureSpec], effects: list[Parts]) -> View:
+    return View(
+        tuple(features), tuple(spec for spec in features if isinstance(spec, KeySpec) and spec.parts in effects)
+    )
+
+
+def choose_views(
     offers: Offers, request: FitRequest, control: Control, rng: np.random.Generator, watch: Callable[[Pilot], None]
-) -> tuple[Offers, list[FeatureSpec], Run | None]:
-    """Return the table as it is best read, its features, and the best pilot run if there are rows enough for one."""
+) -> tuple[Offers, list[View], Run | None]:
+    """Return the table as it is best read, its views, and the pilot run that sets the length, if there is one."""
     sample = _sample(offers, automatic.pilot_size(request, offers.dataset.n_all_rows), rng)
     base, is_whole = sample.base(), sample is offers
     if not base or sample.dataset.n_learning < _FEWEST_ROWS:
-        return offers, offers.base(), None
+        return offers, [_view(offers.base(), [])], None
     watch(pilot := Pilot(sample, request, control, rng))
     pilot.try_instead(base)
     codes = likely_codes(sample, pilot.averaged)
@@ -110,32 +130,54 @@ def choose_features(
     if pilot.run and pilot.run.losses and pilot.run.best_loss and not pilot.run.out_of_time:
         _add_derived(pilot, automatic.EFFORTS[request.effort], max(1, _DERIVED_CELLS // offers.dataset.n_all_rows))
     features = pilot.features if is_whole else offers.base() + list(map(offers.again, pilot.features[len(base) :]))
-    return offers, features, pilot.run
+    plain = _view(features, pilot.effects)
+    if offers.dataset.targets.times is None or pilot.out_of_time or not (pilot.run and pilot.run.losses):
+        return offers, [plain], pilot.run
+    return offers, *_backtested(pilot, views_of(offers, plain, pilot.gains))
+
+
+def _backtested(pilot: Pilot, views: list[View]) -> tuple[list[View], Run]:
+    """The views that earn a weight on the latest rows, and the longest of their runs."""
+    runs = []
+    for view in views:  # the whole table's specs serve its sample too
+        runs.append(pilot.trial(view, pilot.offers)[0])
+        if cause := runs[-1].stopped_by:
+            raise cause
+    kept = [own for own in zip(views, runs, blend_weights(runs).tolist(), strict=True) if own[2]]
+    longest = max((run for _, run, _ in kept), key=lambda run: run.best_trees)
+    paces = [
+        1.0 if pilot.request.learning_rate else max(run.best_trees, 8) / max(longest.best_trees, 8)
+        for _, run, _ in kept
+    ]
+    return [
+        replace(view, weight=weight, pace=pace) for (view, _, weight), pace in zip(kept, paces, strict=True)
+    ], longest
 
 
 def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
     offers, screen = pilot.offers, Screen(pilot.offers, pilot.control.n_threads)
-    screen.look_at(pilot.run, pilot.residuals)
-    _try_effects(pilot, screen)
-    screen.look_at(pilot.run, pilot.residuals)
-    n_before = len(pilot.features)
+    screen.look_at(pilot.importances(), pilot.residuals)
+    columns = screen.effects(pilot.features, combined=False)
+    _try_effects(pilot, list(columns) if max(columns.values(), default=0) > _SIGN_OF_A_FLOOR else [], _GAIN_OF_A_FLOOR)
+    screen.look_at(pilot.importances(), pilot.residuals)
     pilot.try_out([offers.cross(*cross) for cross in screen.crosses()], most)
     for _ in range(effort.generations):
-        screen.look_at(pilot.run, pilot.residuals)
+        screen.look_at(pilot.importances(), pilot.residuals)
         codes = screen.codes()
         if not pilot.try_out(
             list(map(offers.key, codes + screen.combinations(effort.combinations))), most + len(codes)
         ):
             break
-    screen.look_at(pilot.run, pilot.residuals)
-    if len(pilot.features) > n_before:
-        _try_effects(pilot, screen)
+    screen.look_at(pilot.importances(), pilot.residuals)
+    if not pilot.effects:
+        _try_effects(pilot, list(screen.effects(pilot.features, combined=False)), _GAIN_OF_EFFECTS)
+    combinations = screen.effects(pilot.features, combined=True)
+    _try_effects(pilot, [key for key in combinations if combinations[key] > _SIGN_OF_A_FLOOR], _GAIN_OF_A_FLOOR)
 
 
-def _try_effects(pilot: Pilot, screen: Screen) -> None:
-    effects = screen.effects([spec.parts for spec in pilot.features if isinstance(spec, KeySpec)], pilot.effects)
-    if effects != pilot.effects and pilot.offers.objective.loss.n_outputs <= MAX_STATISTIC_TARGETS:
-        pilot.try_instead(pilot.features, effects=effects)
+def _try_effects(pilot: Pilot, keys: list[Parts], gain: float) -> None:
+    if keys and pilot.offers.objective.loss.n_outputs <= MAX_STATISTIC_TARGETS:
+        pilot.try_instead(pilot.features, effects=[*pilot.effects, *keys][:_MOST_EFFECTS], gain=gain)
 
 
 def _sample(offers: Offers, size: int, rng: np.random.Generator) -> Offers:

@@ -8,29 +8,27 @@ from ordboost.boosting.loop import Control
 from ordboost.boosting.objective import Objective
 from ordboost.boosting.plan import FitPlan, Validation
 from ordboost.dataset import Dataset
-from ordboost.features.specs import KeySpec
 from ordboost.planning import automatic
 from ordboost.planning.budget import Budget
 from ordboost.planning.layout import laid_out, validation_for
 from ordboost.planning.offers import Offers
-from ordboost.planning.pilot import choose_features
+from ordboost.planning.pilot import choose_views
 from ordboost.planning.request import FitRequest
 from ordboost.planning.wild import find_winsor
 
 
 def plan_fit(dataset: Dataset, request: FitRequest, budget: Budget | None = None) -> FitPlan:
     budget, rng = budget or Budget(request, Control(), dataset.n_learning), np.random.default_rng(request.random_state)
-    offers = Offers(dataset, Objective.of(request.loss, dataset.learning, winsor=find_winsor(dataset, request.loss)))
-    offers, features, pilot = choose_features(offers, request, budget.pilot_control(), rng, budget.watch)
+    objective = Objective.of(request.loss, dataset.learning, winsor=find_winsor(dataset, request.loss))
+    offers = Offers(dataset, objective).without_single_cycles()
+    offers, views, pilot = choose_views(offers, request, budget.pilot_control(), rng, budget.watch)
     pilot_rows = budget.pilot.offers.dataset.n_learning if budget.pilot else 0
-    ensemble = budget.affordable(automatic.final_ensemble(request, dataset.n_all_rows, features, pilot, pilot_rows))
-    if dataset.has_eval_set or not request.stops_early:
-        validation = Validation("eval_set" if dataset.has_eval_set else "nothing")
-    else:
+    ensemble = budget.affordable(automatic.final_ensemble(request, dataset.n_all_rows, views, pilot, pilot_rows))
+    if dataset.has_eval_set:
+        validation = Validation("eval_set")
+        ensemble = replace(ensemble, stopping=replace(ensemble.stopping, every_tree=True))
+    elif request.stops_early:
         validation = validation_for(dataset, dataset.n_all_rows, ensemble.n_members)
-    keys = [spec for spec in features if isinstance(spec, KeySpec)]
-    effects = tuple(spec for spec in keys if budget.pilot and spec.parts in budget.pilot.effects)
-    stopping = replace(ensemble.stopping, every_tree=ensemble.stopping.every_tree or dataset.has_eval_set)
-    return laid_out(
-        offers, features, replace(ensemble, stopping=stopping, effects=effects), validation, int(rng.integers(1 << 30))
-    )
+    else:
+        validation = Validation("nothing")
+    return laid_out(offers, views, ensemble, validation, int(rng.integers(1 << 30)))

@@ -11,12 +11,11 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ordboost.boosting.assembly import field_gains
-from ordboost.boosting.loop import Run
 from ordboost.boosting.member import Member
 from ordboost.features.bins import find_borders, sampled, to_bins
 from ordboost.features.definitions import OPERATIONS, Part, operate
 from ordboost.features.encoding import dense_codes
+from ordboost.features.specs import FeatureSpec, KeySpec
 from ordboost.kernels.statistics import residual_z_score
 from ordboost.planning.offers import Offers
 from ordboost.threads import run_all
@@ -28,7 +27,6 @@ Proposal = TypeVar("Proposal", bound=Hashable)
 _FOR_A_CODE, _FOR_A_CROSS, _FOR_A_COMBINATION = 2.0, 2.5, 3.0  # the evidence needed, in standard errors
 _LEADING_CODES, _LEADING_NUMBERS, _CROSSED_NUMBERS = 10, 5, 6
 _MAX_CROSSES = 8
-_MAX_EFFECTS = 8  # keys. Each costs four bytes a row, and a pass over the rows at every refit
 _MAX_PARTS = 4
 _EXTENDED = 3  # the best combinations of one size that the next size builds on
 _SHRINKAGE = 5.0  # in rows
@@ -61,18 +59,11 @@ class Screen:
         self.about = self.table.schema.fields
         self._digits: dict[Part, np.ndarray] = {}
         self._coarse = functools.cache(offers.coarse)
-        self._tried_effects: set[Parts] = set()
-        self._first_gains: np.ndarray | None = None
         self._proposed: set[frozenset[Part]] = set()
 
-    def look_at(self, run: Run | None, residuals: Residuals) -> None:
-        """Take the fields' importances from this run. All runs must share their orders."""
-        assert run is not None
-        self._gains, (self._rows, self._opens_block, self._residuals) = field_gains(run), residuals
-        if self._first_gains is None:
-            self._first_gains = self._gains
-        elif run.effects:  # they take over the gains of their keys
-            self._gains = np.maximum(self._gains, self._first_gains)
+    def look_at(self, gains: np.ndarray, residuals: Residuals) -> None:
+        """Take each field's importance, and the residuals. All runs must share their orders."""
+        self._gains, (self._rows, self._opens_block, self._residuals) = gains, residuals
 
     def crosses(self) -> list[Cross]:
         """Sums, differences, products and ratios of the leading numbers."""
@@ -97,11 +88,14 @@ class Screen:
         passing = self._passing([(index,) for index in doubtful[:200]], self._key_evidence, _FOR_A_CODE)
         return self._new(passing, len(passing))
 
-    def effects(self, keys: list[Parts], known: list[Parts]) -> list[Parts]:
-        """Add the keys that best predict the residuals. A column is tried without evidence: rare events give little."""
-        found = self._passing([key for key in keys if key not in self._tried_effects], self._key_evidence, -np.inf)
-        self._tried_effects.update(found)
-        return [*known, *(key for key in found if len(key) == 1 or found[key] > _FOR_A_COMBINATION)][:_MAX_EFFECTS]
+    def effects(self, features: list[FeatureSpec], combined: bool) -> dict[Parts, float]:
+        """The keys that may have effects, with their evidence, strongest first.
+
+        No part may be a number: its effects would take over its trend, and give none of it back to a new value.
+        """
+        keys = [spec.parts for spec in features if isinstance(spec, KeySpec) and (len(spec.parts) > 1) == combined]
+        sure = [key for key in keys if all(isinstance(part, int) and not self.about[part].tentative for part in key)]
+        return self._passing(sure, self._key_evidence, -np.inf)
 
     def combinations(self, most: int) -> list[Parts]:
         """Pairs among the leading parts, then the best of them extended by one part at a time."""

@@ -94,12 +94,7 @@ def _with_levels_of(model: Model, table: Table) -> Model:
 
 
 def _joined(earlier: Model, later: Model, schema: Schema) -> Model:
-    forest, shift = later.forest, len(earlier.features)
-    shifted = replace(
-        forest,
-        stages=forest.stages + earlier.forest.n_stages,
-        splits=forest.splits + np.array([shift, 0, 0]),
-        slope_features=np.where(forest.slope_features < 0, -1, forest.slope_features + shift),
-    )
+    shifted = later.forest.shifted(len(earlier.features), earlier.forest.n_stages)
     features, forest = earlier.features + later.features, Forest.join([earlier.forest, shifted])
-    return replace(later, schema=schema, features=features, forest=forest, bias=earlier.bias).without_unread_levels()
+    model = replace(later, schema=schema, features=features, forest=forest, bias=earlier.bias, gate=earlier.gate)
+    return model.without_unread_levels()
