@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,17 +11,20 @@ from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, KFold, StratifiedGroupKFold, StratifiedKFold
 from sklearn.utils import check_random_state
 
-from ordboost.dataset import Rows
-from ordboost.dataset.arguments import names_in, warn_if_reordered
+from ordboost.dataset import Roles, Rows
+from ordboost.dataset.arguments import input_names, names_in, warn_if_reordered
+from ordboost.dataset.reading import dataset_of
 from ordboost.dataset.rows import weighted
 from ordboost.estimators.base import OrdBoost
 from ordboost.estimators.parameters import ALLOWED
-from ordboost.estimators.requests import rows_and_loss
+from ordboost.estimators.requests import roles_of, rows_and_loss
 from ordboost.frames import open_source
 from ordboost.metrics import find_metrics
 from ordboost.model.predictions import decide
+from ordboost.threads import thread_count
 
 Split = tuple[np.ndarray, np.ndarray]
+_LOTS = 1_000  # of found groups, since scikit-learn deals groups out one at a time; enough for folds of even size
 
 
 @dataclass(frozen=True)
@@ -54,8 +57,9 @@ def cross_validate(
     """Fit a copy of `estimator` on each fold's training rows, and score it on the rest.
 
     `cv` is a number of folds, a scikit-learn splitter, or (train, test) pairs of row numbers. A number splits by the
-    estimator's `time_column` or `group_column`, and a classifier's folds are stratified. `metrics` takes what
-    `eval_metric` does, and defaults to it. No test row has a part in its fold's fit, not even in stopping it.
+    estimator's `time_column` or `group_column`, or else keeps related rows together as a fit does, and a classifier's
+    folds are stratified. `metrics` takes what `eval_metric` does, and defaults to it. No test row has a part in its
+    fold's fit, not even in stopping it.
     """
     if not isinstance(estimator, OrdBoost):
         raise TypeError(f"cross_validate needs an ordboost estimator, got {type(estimator).__name__}.")
@@ -66,6 +70,9 @@ def cross_validate(
     rows, loss = rows_and_loss(estimator, source, y, sample_weight)
     measured = find_metrics(metrics or estimator.eval_metric, loss, rows.classes)
     [targets] = weighted([rows.targets])
+    if isinstance(cv, int | np.integer) and rows.targets.times is None and rows.targets.groups is None:
+        names = input_names(source, y, sample_weight)
+        rows = _with_found_groups(rows, names, roles_of(estimator).resolved(names), thread_count(estimator.n_jobs))
     scheme, splits = _splits(cv, rows, estimator.random_state)
     folds, responses, scores, estimators = np.full(len(rows), -1), None, [], []
     for fold, (training, test) in enumerate(splits):
@@ -83,6 +90,11 @@ def cross_validate(
     curves = pd.concat([pd.DataFrame(own.evals_result_).assign(fold=fold) for fold, own in enumerate(estimators)])
     table = pd.DataFrame(scores).rename_axis("fold")
     return CrossValidation(scheme, table, curves.reset_index(drop=True), folds, responses, estimators, rows.classes)
+
+
+def _with_found_groups(rows: Rows, names: list[str], roles: Roles, n_threads: int) -> Rows:
+    groups = dataset_of([rows], names, replace(roles, class_weight=None), n_threads=n_threads).targets.groups
+    return rows if groups is None else replace(rows, targets=replace(rows.targets, groups=groups % _LOTS))
 
 
 def _responses(fitted: Any, test: Rows) -> np.ndarray:

@@ -11,9 +11,8 @@ from ordboost.boosting.plan import FitPlan
 from ordboost.dask.cluster import Workers
 from ordboost.dask.partitions import joined
 from ordboost.dask.shard import Round, Shard, Start
-from ordboost.dask.targets import TargetReader
+from ordboost.dask.targets import FoundGroups, TargetReader
 from ordboost.dataset import Targets, read_dataset
-from ordboost.dataset.reading import default_max_bins
 from ordboost.frames import open_source
 from ordboost.kernels import state
 
@@ -25,16 +24,21 @@ class ClusterBackend:
         if not all([n_rows, *n_evaluated]):
             raise ValueError(f"{'eval_set' if n_rows else 'The data'} has no rows, or none with weight.")
         sample = joined(workers.call(Shard.sample, reader, n_rows, seed))
-        y, max_bins = reader.names[0] if len(reader.names) == 1 else reader.names, max_bins or default_max_bins(n_rows)
-        dataset = read_dataset(sample, y, reader.roles, reader.weight, max_bins=max_bins, n_threads=n_threads)
+        y = reader.names[0] if len(reader.names) == 1 else reader.names
+        dataset = read_dataset(
+            sample, y, reader.roles, reader.weight, max_bins=max_bins, n_threads=n_threads, n_all_rows=n_rows
+        )
+        if dataset.relation and dataset.targets.times is not None:  # a timestamp's rows stay together as it is
+            dataset = replace(dataset, targets=replace(dataset.targets, groups=None), found_groups="", relation=None)
         table = dataset.table.with_levels(workers.call(Shard.unseen_levels, dataset.table.schema))
-        dataset = replace(dataset, table=table, n_all_rows=n_rows)
+        dataset = replace(dataset, table=table)
         self.dataset = replace(dataset, has_eval_set=any(n_evaluated), is_distributed=True)
         self.workers, self.n_local_rows = workers, int(counts[:, 0].max())
         time_column, none = dataset.roles.time_column, dataset.targets[:0]
         no_rows = Targets(none.values, None if reader.weight is None else none.weights, none.offsets)
         times = None if time_column is None else sample.iloc[:, [open_source(sample).positions[time_column]]]
-        self.reader = TargetReader(dataset.roles, reader.names, reader.weight, dataset.classes, no_rows, times)
+        found = FoundGroups.of(dataset.relation, dataset) if dataset.relation else None
+        self.reader = TargetReader(dataset.roles, reader.names, reader.weight, dataset.classes, no_rows, times, found)
         self.members: RemoteMembers | None = None
 
     def start(self, plan: FitPlan) -> "RemoteMembers":

@@ -9,16 +9,37 @@ import pandas as pd
 from ordboost.dask.allreduce import AllReduce
 from ordboost.dask.partitions import Partitions
 from ordboost.dask.statistics import renumbered
-from ordboost.dataset import Roles, Targets, read_rows
+from ordboost.dataset import Dataset, Roles, Targets, read_rows
+from ordboost.dataset.relation import Relation, set_apart
 from ordboost.dataset.rows import weighted
-from ordboost.frames import read_groups, read_numbers, read_order
+from ordboost.frames import Schema, read_groups, read_numbers, read_order
 from ordboost.frames.cells import Cells
 from ordboost.limits import MAX_OUTPUTS
+
+_LOTS = 4_096  # of found groups; as many as single rows are dealt into
+
+
+@dataclass(frozen=True)
+class FoundGroups:
+    """Related rows fall into the same lot by their hash, so the shards need not exchange their groups."""
+
+    relation: Relation
+    schema: Schema
+    commonplace: np.ndarray  # hashes
+
+    @classmethod
+    def of(cls, relation: Relation, sample: Dataset) -> "FoundGroups":
+        hashes = relation.hashes(sample.table.schema, sample.table.sources[0], sample.targets)
+        return cls(relation, sample.table.schema, np.unique(hashes[relation.commonplace]))
+
+    def lots(self, source: Partitions, targets: Targets) -> np.ndarray:
+        hashes = self.relation.hashes(self.schema, source, targets)
+        return (set_apart(hashes, self.commonplace) % _LOTS).astype(np.int64)
 
 
 @dataclass(frozen=True)
 class TargetReader:
-    """The client fills in the last three from the sample."""
+    """The client fills in the last four from the sample."""
 
     roles: Roles
     names: list[str]
@@ -26,6 +47,7 @@ class TargetReader:
     classes: np.ndarray | None = None
     no_rows: Targets | None = None  # for a shard that has none, and so knows no types
     sampled_times: pd.DataFrame | None = None
+    found_groups: FoundGroups | None = None
 
     def y(self, source: Partitions) -> Any:
         return self.names[0] if len(self.names) == 1 else source.to_arrow(self.names)
@@ -52,7 +74,7 @@ class TargetReader:
         targets = Targets.join(
             weighted(list(map(self._read, parts)), self.roles.class_weight, self.classes, workers.total)
         )
-        blocks = {"times": self._times(parts[0]), "groups": self._groups(workers, parts[0])}
+        blocks = {"times": self._times(parts[0]), "groups": self._groups(workers, parts[0], targets)}
         padded = {name: np.pad(own, (0, len(targets) - len(own))) for name, own in blocks.items() if own is not None}
         return replace(targets, **padded)
 
@@ -70,9 +92,9 @@ class TargetReader:
         ranks = read_order(Partitions([sampled, *columns], sampled).column(name := self.roles.time_column), name)
         return np.sort(ranks[: len(sampled)]).searchsorted(ranks[len(sampled) :])
 
-    def _groups(self, workers: AllReduce, learning: Partitions) -> np.ndarray | None:
+    def _groups(self, workers: AllReduce, learning: Partitions, targets: Targets) -> np.ndarray | None:
         if (name := self.roles.group_column) is None:
-            return None
+            return self.found_groups.lots(learning, targets) if self.found_groups else None
         column = learning.column(name)
         names = np.array(Cells(name, column).distinct_names().to_pylist(), object)
         return renumbered(workers, read_groups(column, name), names)[0].astype(np.int64)

@@ -1,6 +1,6 @@
 """Decide how each column is read, and reduce it to bins or codes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -34,8 +34,12 @@ def read_table(
     max_bins: int,
     n_threads: int = 1,
     schema: Schema | None = None,
+    look_at: Callable[[int, Sequence[Values]], None] | None = None,
 ) -> Table:
-    """Detect and reduce a column at a time, so that the raw table is never in memory whole. Or follow `schema`."""
+    """Detect and reduce a column at a time, so that the raw table is never in memory whole. Or follow `schema`.
+
+    `look_at` is shown each column's place and its fields' values, before they are reduced.
+    """
     learning, detect = sources[0], detect_column if schema is None else partial(reread, schema)
     names = names if schema is None else names_for(schema, learning)
     kinds, signs = roles.column_types or {}, roles.monotone_constraints or {}
@@ -47,6 +51,8 @@ def read_table(
     def read(index: int) -> tuple[Column, list[Field], list[_Reduced | None]]:
         name, sign = names[index], signs.get(names[index], 0)
         column, fields, values = detect(name, learning, index, kinds.get(name))
+        if look_at:
+            look_at(index, values)
         for other in sources[1:]:
             raw = other.column(other.spelling_of(name) if other.named else other.names[learning.positions[name]])
             values = [joined(both) for both in zip(values, encode(column, fields, raw) if fields else [], strict=True)]

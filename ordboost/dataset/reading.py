@@ -1,5 +1,6 @@
 """From the arguments of a fit to a dataset."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,8 +8,11 @@ import numpy as np
 
 from ordboost.dataset.arguments import Roles, input_names, split_eval_set, warn_if_reordered
 from ordboost.dataset.columns import read_table
+from ordboost.dataset.kinship import find_relation
+from ordboost.dataset.relation import Relation, set_apart
 from ordboost.dataset.rows import Rows, learnable, read_rows, weighted
 from ordboost.dataset.targets import Targets
+from ordboost.dataset.ties import TiedSample
 from ordboost.features.table import Table
 from ordboost.frames import Schema, check_not_empty, open_source
 from ordboost.limits import check_blocks
@@ -28,6 +32,7 @@ class Dataset:
     has_eval_set: bool = False  # in the whole fit
     found_groups: str = ""  # why `targets.groups` is there although no group column is: what such rows share
     is_distributed: bool = False  # the fit's own rows are elsewhere
+    relation: Relation | None = None  # that gave the found groups
 
     @property
     def n_learning(self) -> int:
@@ -58,8 +63,12 @@ def read_dataset(
     n_threads: int = 1,
     schema: Schema | None = None,
     classes: np.ndarray | None = None,
+    n_all_rows: int | None = None,
 ) -> Dataset:
-    """Read what `fit` takes. An earlier fit's `schema` and `classes` take the place of detection."""
+    """Read what `fit` takes, or a random sample of its `n_all_rows`.
+
+    An earlier fit's `schema` and `classes` take the place of detection.
+    """
     warn_if_reordered(X, y=y, sample_weight=sample_weight)
     source = open_source(X).without_empty_records()
     names = input_names(source, y, sample_weight)
@@ -73,10 +82,44 @@ def read_dataset(
     parts = [rows]
     if eval_set is not None:
         parts.append(_read_eval_set(*split_eval_set(eval_set, y, sample_weight, source), roles, rows))
+    return dataset_of(parts, names, roles, max_bins, n_threads, schema, n_all_rows)
+
+
+def dataset_of(
+    parts: Sequence[Rows],
+    names: Sequence[str],
+    roles: Roles,
+    max_bins: int | None = None,
+    n_threads: int = 1,
+    schema: Schema | None = None,
+    n_all_rows: int | None = None,
+) -> Dataset:
+    """Read these columns of the learning rows and of any eval_set's, and find the rows that belong together."""
+    rows = parts[0]
     targets = Targets.join(weighted([part.targets for part in parts], roles.class_weight, rows.classes))
-    max_bins = max_bins or default_max_bins(len(rows))
-    table = read_table([part.source for part in parts], names, roles, max_bins, n_threads, schema)
-    return Dataset(table, targets, rows.target_names, rows.classes, roles, max_bins, len(rows), len(parts) > 1)
+    n_all_rows = n_all_rows or len(rows)
+    max_bins = max_bins or default_max_bins(n_all_rows)
+    sample = TiedSample(len(rows), len(names), n_all_rows) if targets.groups is None else None
+    sources, look_at = [part.source for part in parts], sample.look_at if sample else None
+    table = read_table(sources, names, roles, max_bins, n_threads, schema, look_at)
+    dataset = Dataset(table, targets, rows.target_names, rows.classes, roles, max_bins, n_all_rows, len(parts) > 1)
+    relation = find_relation(sample, table.schema, rows.targets, rows.classes is not None) if sample else None
+    return _grouped(dataset, relation) if relation else dataset
+
+
+def _grouped(dataset: Dataset, relation: Relation) -> Dataset:
+    """Each row of an eval_set is a new group. Time order cannot keep a group whole that spans several timestamps."""
+    table, times = dataset.table, dataset.learning.times
+    hashes = relation.hashes(table.schema, table.sources[0], dataset.targets)
+    groups = np.unique(set_apart(hashes, hashes[relation.commonplace]), return_inverse=True)[1]
+    n_groups = groups.max() + 1
+    if times is not None:
+        time_of = np.empty(n_groups, times.dtype)
+        time_of[groups] = times
+        if (time_of[groups] != times).any():
+            return dataset
+    targets = replace(dataset.targets, groups=np.append(groups, n_groups + np.arange(table.n_rows - len(groups))))
+    return replace(dataset, targets=targets, found_groups=relation.reason(table.schema), relation=relation)
 
 
 def _read_eval_set(X: Any, y: Any, sample_weight: Any, roles: Roles, learning: Rows) -> Rows:
