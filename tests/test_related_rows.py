@@ -110,6 +110,16 @@ def named_customers(rng):
     return customers(rng, pd.DataFrame({"customer": named(range(400))}), coin(rng, np.zeros(400)))
 
 
+def a_hundred_rows_for_each_name(rng):
+    X, y, origins = repeated(pd.DataFrame({"customer": named(range(250))}), coin(rng, np.zeros(250)), 100)
+    return X.assign(visit=rng.normal(size=len(y))), y, origins
+
+
+def few_customers_with_many_rows(rng):
+    X, y, origins = repeated(X := numbers(rng, 80), coin(rng, X.a), 100)
+    return X.assign(visit=rng.normal(size=len(y))), y, origins
+
+
 def numbered_customers(rng):
     return customers(rng, pd.DataFrame({"customer": 10**9 + np.arange(400)}), rng.normal(size=400))
 
@@ -131,6 +141,8 @@ def numbered_customers(rng):
         customers_whose_targets_vary,
         named_customers,
         numbered_customers,
+        a_hundred_rows_for_each_name,
+        few_customers_with_many_rows,
     ],
 )
 def test_the_groups_are_the_true_ones(make, shuffled):
@@ -187,6 +199,11 @@ def a_panel(rng):
     return X.assign(month=np.tile(pd.date_range("2020", periods=12, freq="MS"), 300)), noisy(rng, y, 0.1)
 
 
+def sites_with_many_readings(rng):
+    X, y, _ = repeated(numbers(rng, 60), rng.normal(size=60), 100)
+    return X.assign(x=rng.normal(size=6000)), noisy(rng, y, 0.3)
+
+
 def a_price_list(rng):
     product = rng.integers(40, size=4000)
     return numbers(rng, 4000).assign(product=named(product), maker=named(product // 2)), np.sin(product * 7.0)
@@ -205,6 +222,7 @@ def a_price_list(rng):
         a_curve_on_a_grid,
         shops_with_their_facts,
         a_panel,
+        sites_with_many_readings,
         a_price_list,
     ],
 )

@@ -15,7 +15,8 @@ _SOME = 0.08  # of the rows, or of a class, that have a copy; fewer move a held-
 _MOST = 0.5  # that have a twin where a key stands for customers; in a wide table, a few rows agree in some columns
 _NEARLY_ALL = 0.8  # that have a twin where twins' targets may differ; a table's natural twins fall short of this
 _FEWEST_GROUPS = 30  # so that each of five folds gets several
-_LARGEST_GROUP = 50  # rows; a level that has more is one that will be met again
+_SMALL_GROUP = 50  # rows; a level that has more is likely to be met again
+_LARGEST_GROUP = 200  # where the target never varies, and the groups are twice as many as that
 _SAME = 0.05  # of their neighbours' disagreement, up to which twins have the same target
 _ALIKE = 0.5  # and up to which remembering a twin halves the error
 _SMOOTH = 0.3  # of any two rows' disagreement, under which a column's neighbouring values predict each other
@@ -55,7 +56,12 @@ class _Judge:
             return None
         twins, is_lone = ties.twins, len(key) == 1
         least = _SOME if self._are_copies(key) else _MOST
-        if not (self._are_small(twins, _MOST) or self._spare_a_class(twins)) or self._share(twins) < least:
+        leeway: Leeway = "none" if is_lone else self._leeway(key, ties)
+        if not (self._are_small(twins, _MOST) or self._spare_a_class(twins)):
+            if leeway != "alike" and not self._are_small(twins, _MOST, min(len(ties.counts) // 2, _LARGEST_GROUP)):
+                return None
+            leeway = "none"
+        if self._share(twins) < least:
             return None
         # A lone column repeats just as often as its own frequencies say, so only the target can tell.
         expected = np.zeros(len(twins)) if is_lone else self.sample.chance_twins(key) * self.drawn
@@ -65,11 +71,11 @@ class _Judge:
             return None
         if (share := self._share(twins * is_related)) < least:
             return None
-        leeway = self._leeway(key, ties) if share >= _NEARLY_ALL and not is_lone else "none"
+        leeway = leeway if share >= _NEARLY_ALL else "none"
         agreeing = ties.within(self.target).twins
         is_kept, mistakes = is_related, 0.0
         if leeway != "alike":  # a large group that disagrees is something like a block of blank rows
-            is_kept = is_related & ((twins < _LARGEST_GROUP) | (agreeing == twins))
+            is_kept = is_related & ((twins < _SMALL_GROUP) | (agreeing == twins))
             mistakes = (1 / (agreeing + 1) - 1 / (twins + 1))[is_kept].sum()
         # Too few columns join more rows than the right ones do, but some of them have different targets.
         merit = (twins / (twins + 1))[is_kept].sum() - mistakes / _SAME
@@ -95,8 +101,8 @@ class _Judge:
         """Whether the key leaves out only a few columns."""
         return len(self.sample.columns) + len(self.sample.all_distinct) - len(key) <= min(_MOST_STAMPS, len(key))
 
-    def _are_small(self, twins: np.ndarray, share: float) -> bool:
-        return bool((twins < _LARGEST_GROUP * self.drawn).mean() >= share)
+    def _are_small(self, twins: np.ndarray, share: float, size: int = _SMALL_GROUP) -> bool:
+        return bool((twins < size * self.drawn).mean() >= share)
 
     def _spare_a_class(self, twins: np.ndarray) -> bool:
         """Oversampling may make groups of any size, but leaves the largest class as it was."""
