@@ -9,7 +9,10 @@ MAX_OUTPUTS = 2_000  # classes or targets
 MAX_COLUMNS = 1 << 21
 MAX_ROWS = 2**31 - 1  # in one process: kernels number rows in 32 bits
 MAX_UNPACKED_BYTES = 4 << 30  # of a model file
-MIN_BLOCKS = 3  # timestamps or groups
+_FEWEST_BLOCKS = {
+    "time_column": (2, "one to learn from and a later one to hold out"),
+    "group_column": (3, "one to learn from, one to score splits on and one to hold out"),
+}
 _MAX_LONE_CLASSES = 20  # so many classes of one row are always accepted
 SMALLER_MODEL = "Fit with a lower max_depth, n_estimators or n_members."
 
@@ -32,10 +35,11 @@ def check_rows(n_rows: int) -> None:
 
 def check_blocks(role: str, name: str, labels: np.ndarray) -> None:
     """`labels` numbers the learning rows' timestamps or groups from 0."""
-    if (n_blocks := np.count_nonzero(np.bincount(labels))) < MIN_BLOCKS:
+    fewest, reason = _FEWEST_BLOCKS[role]
+    if (n_blocks := np.count_nonzero(np.bincount(labels))) < fewest:
         raise ValueError(
-            f"The {role} {name!r} has only {n_blocks} distinct value(s), and needs {MIN_BLOCKS}: one to learn from, "
-            f"one to score splits on and one to hold out. Choose a finer column, or leave {role} unset."
+            f"The {role} {name!r} has only {n_blocks} distinct value(s), and needs {fewest}: {reason}. "
+            f"Choose a finer column, or leave {role} unset."
         )
 
 

@@ -133,7 +133,7 @@ def _splits(cv: Any, rows: Rows, random_state: Any) -> tuple[str, Iterable[Split
 
 
 def _by_time(times: np.ndarray, groups: np.ndarray | None, n_folds: int) -> list[Split]:
-    """Test each period on all earlier ones. With groups, training leaves out those that the period has."""
+    """Test each period on all earlier ones. Training leaves out the period's groups, unless they are most of it."""
     counts = np.bincount(times)
     if len(counts) <= n_folds:
         raise ValueError(f"{n_folds} folds by time need {n_folds + 1} different times, and there are {len(counts)}.")
@@ -144,9 +144,7 @@ def _by_time(times: np.ndarray, groups: np.ndarray | None, n_folds: int) -> list
     splits = []
     for period in range(1, n_folds + 1):
         earlier, test = periods[times] < period, periods[times] == period
-        if groups is not None:
-            earlier &= ~np.isin(groups, groups[test])
-        if not earlier.any():
-            raise ValueError("Every earlier row's group recurs in a test period. Split by time or by group alone.")
+        if groups is not None and (others := earlier & ~np.isin(groups, groups[test])).sum() >= earlier.sum() / 2:
+            earlier = others
         splits.append((np.flatnonzero(earlier), np.flatnonzero(test)))
     return splits

@@ -12,9 +12,9 @@ from ordboost.boosting.objective import Objective
 from ordboost.boosting.plan import Settings, Stopping
 from ordboost.dataset import Roles, read_dataset
 from ordboost.features.encoding import encoder_for
-from ordboost.features.specs import KeySpec
+from ordboost.features.specs import EffectSpec, KeySpec
 from ordboost.features.statistics import StatisticTargets
-from ordboost.planning.layout import Ensemble, laid_out, validation_for
+from ordboost.planning.layout import Ensemble, View, laid_out, validation_for
 from ordboost.planning.offers import Offers
 
 
@@ -39,8 +39,14 @@ def plan_for(frame, objective, targets, n_members=1, effects=False, **settings):
     codes = [index for index, field in enumerate(dataset.table.schema.fields) if field.part == "level"]
     ensemble = Ensemble(n_members, Settings(**{"learning_rate": 0.3, "max_depth": 3} | settings), Stopping(9))
     features, validation = [*offers.base(), offers.key((codes[0], codes[1]))], validation_for(dataset, len(frame), 1)
-    keys = tuple(spec for spec in features if effects and isinstance(spec, KeySpec))
-    return laid_out(offers, features, replace(ensemble, effects=keys), validation, 0), dataset
+    if effects:
+        features.append(EffectSpec((codes[0], offers.coarse(0, 6)), n_periods=5, has_trend=True))
+    keys = tuple(spec for spec in features if effects and isinstance(spec, KeySpec | EffectSpec))
+    view = View(tuple(features), keys)
+    plan = laid_out(offers, [view], ensemble, validation, 0)
+    if targets.times is not None:
+        plan = replace(plan, members=tuple(replace(member, order_by="time") for member in plan.members))
+    return plan, dataset
 
 
 def member_for(frame, loss, targets, objective=None, averaged_type=StatisticTargets, **settings):

@@ -98,3 +98,18 @@ def residual_z_score(codes, residuals, opens_block, strength):
 
 def pooled_words(scores):
     return [32 + np.clip(pool([0, *map(int, scores)]), -31, 31) for pool in (sum, min, max)]
+
+
+def smoothed(observed, noises, variances, damping):
+    """The posterior mean of a level's path, and twice its negative log likelihood, from the whole covariance matrix."""
+    first, step, tilt, shock = variances
+    periods, known = np.arange(len(observed)), np.isfinite(noises)
+    earlier = (periods[:, None] > periods).astype(float)
+    path = (
+        first
+        + step * earlier @ earlier.T
+        + earlier @ (tilt * damping ** np.abs(periods[:, None] - periods)) @ earlier.T
+    )
+    covariance = path[np.ix_(known, known)] + np.diag(shock + noises[known])
+    pulls = np.linalg.solve(covariance, observed[known])
+    return path[:, known] @ pulls, np.linalg.slogdet(covariance)[1] + observed[known] @ pulls

@@ -207,15 +207,17 @@ def test_an_eval_set_on_one_worker_stops_the_fit_and_is_never_learnt(client):
 
 
 @pytest.mark.parametrize("roles", [{"time_column": "day"}, {"group_column": "shop"}])
-def test_a_moment_or_a_group_is_one_block_on_all_shards(client, roles):
+def test_a_moment_or_a_group_is_held_out_whole_on_all_shards(client, roles):
     train = table(2000)
     model = DaskOrdBoostRegressor(**QUICK | {"n_estimators": 2}, early_stopping_rounds=5, **roles)
-    orders = on_shards(model, halves(client, train), lambda shard: shard.grower.members[1].order)
+    orders = on_shards(model, halves(client, train), lambda shard: shard.grower.members[-1].order)
     rows = np.concatenate([order.rows + 1000 * shard for shard, order in enumerate(orders)])
     blocks = np.concatenate([np.searchsorted(order.spans, np.arange(1000), "right") for order in orders])
-    by_label = pd.Series(blocks).groupby(train[next(iter(roles.values()))].to_numpy()[rows])
-    assert by_label.nunique().max() == 1 and len(set(blocks)) > 30
-    assert by_label.first().is_monotonic_increasing == ("time_column" in roles)
+    labels, is_held_out = train[next(iter(roles.values()))].to_numpy()[rows], blocks == len(orders[0].spans)
+    if "time_column" in roles:
+        assert labels[is_held_out].min() > labels[~is_held_out].max()
+    else:
+        assert pd.Series(blocks).groupby(labels).nunique().max() == 1 and len(set(blocks)) > 30
     assert 200 < (blocks == len(orders[0].spans)).sum() < 600  # held out
 
 
@@ -247,6 +249,15 @@ def test_level_effects_and_a_wild_target_on_one_shard(client):
     with pytest.warns(UserWarning, match="1 wild value"):
         model = DaskOrdBoostRegressor(effort="fast").fit(halves(client, train.sort_values("y")), "y")
     assert np.median(np.abs(model.predict(train) - truth)) < 0.2
+
+
+@pytest.mark.parametrize("time_column", ["day", None])
+def test_a_trend_is_carried_forward(client, time_column):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"day": pd.date_range("2021", periods=2400, freq="6h"), "x": rng.normal(size=2400)})
+    frame["y"] = frame.index / 20 + 3 * frame.x + rng.normal(size=2400)
+    model = DaskOrdBoostRegressor(effort="fast", time_column=time_column).fit(halves(client, frame[:2000]), "y")
+    assert squared_error(model, frame[2000:]) < 25 and model.held_out_["on"] == "later rows"
 
 
 def test_class_weights_are_balanced_over_all_shards(client):

@@ -130,10 +130,10 @@ def test_the_model_is_the_same_bit_for_bit_on_any_number_of_threads(n_rows, n_cl
         np.testing.assert_array_equal(model.predict_proba(X), models[0].predict_proba(X))
 
 
-@pytest.mark.parametrize("role", ["time_column", "group_column"])
-def test_too_few_blocks_to_score_a_split_are_refused(role):
+@pytest.mark.parametrize(("role", "fewest"), [("time_column", 2), ("group_column", 3)])
+def test_too_few_blocks_to_hold_one_out_are_refused(role, fewest):
     x = np.random.default_rng(0).normal(size=ROWS)
-    X = pd.DataFrame({"x": x, "batch": np.arange(ROWS) % 3})
+    X = pd.DataFrame({"x": x, "batch": np.arange(ROWS) % fewest})
     assert fitted(X, np.sin(2 * x) + noise(), **{role: "batch"})[1] > 0.9
-    with pytest.raises(ValueError, match=f"{role} 'batch' has only 2 distinct"):
-        fitted(X.assign(batch=X.batch % 2), x, **{role: "batch"})
+    with pytest.raises(ValueError, match=f"{role} 'batch' has only {fewest - 1} distinct"):
+        fitted(X.assign(batch=X.batch % (fewest - 1)), x, **{role: "batch"})

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
+import ordboost
 from ordboost import OrdBoostClassifier, OrdBoostRegressor, cross_validate
 from ordboost.dataset import Roles, read_dataset
 
@@ -307,3 +308,19 @@ def test_copies_on_different_workers_stay_together(time_column):
         model = DaskOrdBoostRegressor(time_column=time_column, **QUICK)
         model.fit(dd.from_delayed(parts, meta=frame[:0], verify_meta=False), "y")
     assert 0.9 < model.best_score_ < 1.15  # the noise is 1
+
+
+@pytest.mark.parametrize("form", [str, int])
+def test_a_named_customer_is_recalled_and_a_new_one_predicted(form, tmp_path):
+    rng = np.random.default_rng(0)
+    facts = pd.DataFrame(rng.normal(size=(1500, 3)), columns=list("abc"))
+    facts["customer"], labels = list(map(form, rng.permutation(1500))), rng.logistic(size=1500) < 1.5 * facts.a
+    X, y = facts.loc[facts.index.repeat(8)].assign(visit=rng.normal(size=12_000)), labels.repeat(8).to_numpy()
+    model = OrdBoostClassifier(effort="fast", column_types={"customer": "categorical"}).fit(X[:4000], y[:4000])
+    known, new = X[:4000].assign(visit=rng.normal(size=4000)), model.predict_proba(X[4000:])
+    assert model.score(known, y[:4000]) > 0.99 and log_loss(y[4000:], new) < 0.6
+    assert model.held_out_["on"] == "new groups" and model.held_out_["shuffled_score"] < 0.1 < 0.45 < model.best_score_
+    model.save(tmp_path / "model")
+    again = ordboost.load(tmp_path / "model").set_params(warm_start=True)
+    np.testing.assert_array_equal(again.predict_proba(X[4000:]), new)
+    assert again.fit(X[:6000], y[:6000]).score(known, y[:4000]) > 0.95

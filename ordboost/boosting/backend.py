@@ -44,7 +44,10 @@ class Backend(Protocol):
     def traffic(self) -> dict[str, float] | None:
         """What has passed between workers, if there are any."""
 
-    def by_time(self, date: int) -> "Backend":
-        """The same rows, with the column of this field for their time column."""
+    def by_time(self, date: int) -> tuple["Backend", float]:
+        """The same rows with the column of this field for their time column, and the field's highest value."""
+
+    def ungrouped(self) -> "Backend":
+        """The same rows, without the groups that were found in them."""
 
     def start(self, plan: FitPlan) -> Members: ...

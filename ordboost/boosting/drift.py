@@ -7,12 +7,8 @@ from ordboost.features.specs import EffectSpec
 from ordboost.kernels.smoothing import smooth
 
 _SERIES_TRIED = 100  # that the variances are chosen on
-_FIRST_STEP = 1e-8  # of the target's variance. Paths start stiff, so that seasons and trees get their share first
+_FIRST_STEP = 1e-6  # of the target's variance. Paths start stiff, so that seasons and trees get their share first
 _FACTORS = (4.0, 0.25)  # by which a variance may change in one sweep
-import os
-
-_FIRST_STEP = float(os.environ.get("FS", _FIRST_STEP))
-_DAMP = float(os.environ.get("DA", 1))
 
 
 class DriftSolver:
@@ -20,7 +16,7 @@ class DriftSolver:
 
     def __init__(self, spec: EffectSpec, n_bins: int, n_lanes: int) -> None:
         self.n_bins, self.n_periods = n_bins, spec.n_periods
-        self.damping = 1 - _DAMP / spec.n_periods  # a slope is remembered for as long as it has been watched
+        self.damping = 1 - 1 / spec.n_periods  # a slope is remembered for as long as it has been watched
         self.variances = np.tile([1.0, _FIRST_STEP, spec.has_trend * 0.1 / spec.n_periods**2, 0.01], (n_lanes, 1))
         self._work = np.empty((n_bins, 5))
 

@@ -17,8 +17,8 @@ from ordboost.boosting.grower import Step
 from ordboost.boosting.member import Member
 from ordboost.boosting.plan import FitPlan
 from ordboost.dataset import Dataset, Targets
-from ordboost.dataset.dates import with_time
 from ordboost.dataset.targets import Total
+from ordboost.dataset.variants import ungrouped, with_time
 from ordboost.features.encoding import CellEncoder, Encoder, KeyEncoder, encoder_for
 from ordboost.features.order import Order
 from ordboost.features.specs import FeatureSpec, KeySpec, WordSpec
@@ -33,8 +33,12 @@ class LocalBackend:
     def __init__(self, dataset: Dataset, n_threads: int = 1) -> None:
         self.dataset, self.n_threads, self.n_local_rows = dataset, n_threads, dataset.n_learning
 
-    def by_time(self, date: int) -> "LocalBackend":
-        return LocalBackend(with_time(self.dataset, date, self.n_threads), self.n_threads)
+    def by_time(self, date: int) -> tuple["LocalBackend", float]:
+        timed = LocalBackend(with_time(self.dataset, date, self.n_threads), self.n_threads)
+        return timed, float(self.dataset.table.numbers(date).max())
+
+    def ungrouped(self) -> "LocalBackend":
+        return LocalBackend(ungrouped(self.dataset, self.n_threads), self.n_threads)
 
     def traffic(self) -> None:
         return None

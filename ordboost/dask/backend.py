@@ -1,5 +1,6 @@
 """The back end for rows on Dask workers. The plan is made on the client, from a sample."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -11,8 +12,9 @@ from ordboost.boosting.plan import FitPlan
 from ordboost.dask.cluster import Workers
 from ordboost.dask.partitions import joined
 from ordboost.dask.shard import Round, Shard, Start
-from ordboost.dask.targets import FoundGroups, TargetReader
+from ordboost.dask.targets import Dates, FoundGroups, TargetReader
 from ordboost.dataset import Targets, read_dataset
+from ordboost.dataset.variants import ungrouped, with_time
 from ordboost.frames import open_source
 from ordboost.kernels import state
 
@@ -28,8 +30,6 @@ class ClusterBackend:
         dataset = read_dataset(
             sample, y, reader.roles, reader.weight, max_bins=max_bins, n_threads=n_threads, n_all_rows=n_rows
         )
-        if dataset.relation and dataset.targets.times is not None:  # a timestamp's rows stay together as it is
-            dataset = replace(dataset, targets=replace(dataset.targets, groups=None), found_groups="", relation=None)
         table = dataset.table.with_levels(workers.call(Shard.unseen_levels, dataset.table.schema))
         dataset = replace(dataset, table=table)
         self.dataset = replace(dataset, has_eval_set=any(n_evaluated), is_distributed=True)
@@ -41,8 +41,21 @@ class ClusterBackend:
         self.reader = TargetReader(dataset.roles, reader.names, reader.weight, dataset.classes, no_rows, times, found)
         self.members: RemoteMembers | None = None
 
+    def by_time(self, date: int) -> tuple["ClusterBackend", float]:
+        timed, table = copy.copy(self), self.dataset.table
+        timed.dataset = with_time(self.dataset, date, 1)
+        timed.reader = replace(self.reader, dates=Dates(table.schema, date, np.sort(table.numbers(date))))
+        return timed, max(self.workers.call(Shard.latest, timed.reader.dates))
+
+    def ungrouped(self) -> "ClusterBackend":
+        plain = copy.copy(self)
+        plain.dataset, plain.reader = ungrouped(self.dataset, 1), replace(self.reader, found_groups=None)
+        return plain
+
     def start(self, plan: FitPlan) -> "RemoteMembers":
-        self.members = RemoteMembers(self.workers, plan, self.workers.call(Shard.start, self.reader, plan))
+        has_date = self.dataset.targets.times is None and any(field.part == "trend" for field in plan.schema.fields)
+        is_last = not (plan.validation.refits or has_date or self.dataset.relation)  # or a second side may follow
+        self.members = RemoteMembers(self.workers, plan, self.workers.call(Shard.start, self.reader, plan, is_last))
         return self.members
 
     def traffic(self) -> dict[str, float] | None:

@@ -16,7 +16,7 @@ from ordboost.dask.allreduce import AllReduce, Traffic
 from ordboost.dask.growing import Grower
 from ordboost.dask.partitions import Partitions, draw_sample
 from ordboost.dask.statistics import SharedStatisticTargets
-from ordboost.dask.targets import TargetReader
+from ordboost.dask.targets import Dates, TargetReader
 from ordboost.dataset import Targets
 from ordboost.features.definitions import Feature
 from ordboost.features.encoding import encoder_for, parts_of
@@ -61,9 +61,12 @@ class Shard:
     def unseen_levels(self, schema: Schema) -> dict[int, pa.Array]:
         return schema.unseen_levels(self.parts[0])
 
-    def start(self, reader: TargetReader, plan: FitPlan) -> Start:
+    def latest(self, dates: Dates) -> float:
+        return float(dates.of(self.parts[0]).max(initial=-np.inf))
+
+    def start(self, reader: TargetReader, plan: FitPlan, is_last: bool) -> Start:
         """Set the members up, together with the other shards. The raw rows are let go after their last use."""
-        parts, self.parts = self.parts, self.parts if plan.validation.refits else []
+        parts, self.parts = self.parts, [] if is_last else self.parts
         targets, n_learning = reader.read(self.workers, parts), parts[0].n_rows
         plan.objective.loss.check(targets, reader.names)
         needed = [part for spec in plan.features for part in parts_of(spec)]

@@ -38,8 +38,21 @@ class FoundGroups:
 
 
 @dataclass(frozen=True)
+class Dates:
+    """A date column that orders the rows although it is not the time column, so that it may have gaps."""
+
+    schema: Schema
+    field: int
+    sampled: np.ndarray  # ascending
+
+    def of(self, source: Partitions) -> np.ndarray:
+        instants: Any = self.schema.read(source, [self.field])[self.field] if source.n_rows else []
+        return np.nan_to_num(np.asarray(instants, np.float64), nan=-np.inf)
+
+
+@dataclass(frozen=True)
 class TargetReader:
-    """The client fills in the last four from the sample."""
+    """The client fills in all but the first three from the sample."""
 
     roles: Roles
     names: list[str]
@@ -48,6 +61,7 @@ class TargetReader:
     no_rows: Targets | None = None  # for a shard that has none, and so knows no types
     sampled_times: pd.DataFrame | None = None
     found_groups: FoundGroups | None = None
+    dates: Dates | None = None
 
     def y(self, source: Partitions) -> Any:
         return self.names[0] if len(self.names) == 1 else source.to_arrow(self.names)
@@ -65,9 +79,8 @@ class TargetReader:
         values = read_rows(source, self.y(source), None, Roles(self.roles.task)).targets.values
         if self.roles.task != "classification":
             return np.append(values.argmin(axis=0), values.argmax(axis=0))
-        return np.flatnonzero(~pd.Index(values[:, 0]).duplicated())[
-            : MAX_OUTPUTS + 1
-        ]  # enough for the client to refuse
+        firsts = np.flatnonzero(~pd.Index(values[:, 0]).duplicated())
+        return firsts[: MAX_OUTPUTS + 1]  # enough for the client to refuse
 
     def read(self, workers: AllReduce, parts: list[Partitions]) -> Targets:
         """`parts` holds the learning rows, then those of any eval_set, whose times and groups play no part."""
@@ -86,6 +99,8 @@ class TargetReader:
 
     def _times(self, learning: Partitions) -> np.ndarray | None:
         """How many of the sample's rows are earlier."""
+        if self.dates is not None:
+            return self.dates.sampled.searchsorted(self.dates.of(learning))
         if (sampled := self.sampled_times) is None:
             return None
         columns = [frame.iloc[:, [learning.positions[self.roles.time_column]]] for frame in learning.frames]

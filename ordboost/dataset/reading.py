@@ -1,5 +1,6 @@
 """From the arguments of a fit to a dataset."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -77,8 +78,10 @@ def read_dataset(
     rows = learnable(rows, roles.task) if classes is None else rows.with_classes(classes, "The target")
     if rows.targets.times is not None:
         check_blocks("time_column", roles.time_column, rows.targets.times)
-    elif rows.targets.groups is not None:
+    if rows.targets.groups is not None:
         check_blocks("group_column", roles.group_column, rows.targets.groups)
+    if roles.task != "ranking":
+        _warn_of_series(rows.targets, roles)
     parts = [rows]
     if eval_set is not None:
         parts.append(_read_eval_set(*split_eval_set(eval_set, y, sample_weight, source), roles, rows))
@@ -108,18 +111,25 @@ def dataset_of(
 
 
 def _grouped(dataset: Dataset, relation: Relation) -> Dataset:
-    """Each row of an eval_set is a new group. Time order cannot keep a group whole that spans several timestamps."""
-    table, times = dataset.table, dataset.learning.times
+    """Each row of an eval_set is a new group."""
+    table = dataset.table
     hashes = relation.hashes(table.schema, table.sources[0], dataset.targets)
     groups = np.unique(set_apart(hashes, hashes[relation.commonplace]), return_inverse=True)[1]
     n_groups = groups.max() + 1
-    if times is not None:
-        time_of = np.empty(n_groups, times.dtype)
-        time_of[groups] = times
-        if (time_of[groups] != times).any():
-            return dataset
     targets = replace(dataset.targets, groups=np.append(groups, n_groups + np.arange(table.n_rows - len(groups))))
     return replace(dataset, targets=targets, found_groups=relation.reason(table.schema), relation=relation)
+
+
+def _warn_of_series(targets: Targets, roles: Roles) -> None:
+    """Groups that have a row at most timestamps are the series of a panel."""
+    if targets.times is not None and targets.groups is not None:
+        n_cells = (int(targets.times.max()) + 1) * (int(targets.groups.max()) + 1)
+        if n_cells < 2 * len(targets) and n_cells < 2 * len(np.unique(targets.times << 32 | targets.groups)):
+            warnings.warn(
+                f"The group_column {roles.group_column!r} looks like the name of a series. A group column is no "
+                "feature, so the model cannot tell the series apart. To forecast them, leave group_column unset.",
+                stacklevel=2,
+            )
 
 
 def _read_eval_set(X: Any, y: Any, sample_weight: Any, roles: Roles, learning: Rows) -> Rows:

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -23,13 +23,13 @@ from ordboost.explain.giveaways import warn_of_leakage
 from ordboost.frames import Source, open_source
 from ordboost.planning.budget import share_of
 from ordboost.planning.conformal import with_intervals
-from ordboost.planning.dated import date_to_forecast, with_later_side
 from ordboost.planning.fitting import Fit, fit_model
 from ordboost.planning.request import FitRequest
+from ordboost.planning.sides import deciding_field, second_side, two_sided
 from ordboost.planning.warm import WarmBackend, needs_more_trees
 from ordboost.threads import thread_count
 
-_INSIDE_SHARE = 0.4  # of a time limit, where a second side for later rows is to follow
+_FIRST_SHARE = 0.4  # of a time limit, where a second side is to follow
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -105,16 +105,10 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             warnings.warn("eval_metric has no rows to measure: add eval_set or early_stopping_rounds.", stacklevel=3)
         # Setting the members up passes over the rows once more, but does less than reading them did.
         deadline = started + (self.time_limit or np.inf) - (time.monotonic() - started) / 2
-        date = None if isinstance(backend, WarmBackend) else date_to_forecast(backend, request)
-        fit, scores = self._watched(backend, request, callbacks, deadline, 1 if date is None else _INSIDE_SHARE)
-        if date is not None and not (fit.run.stopped_by or fit.run.is_stand_in):
-            try:
-                later, later_scores = self._watched(backend.by_time(date), request, None, deadline, 1)
-                fit.run.stopped_by = later.run.stopped_by
-            except (KeyboardInterrupt, WorkerLost) as interruption:
-                fit.run.stopped_by = interruption
-            if not fit.run.stopped_by and (later.run.n_trees or not later.run.out_of_time):
-                fit, scores = with_later_side(fit, later, backend.dataset, date), harder(scores, later_scores)
+        field = None if isinstance(backend, WarmBackend) else deciding_field(backend.dataset, request)
+        fit, scores = self._watched(backend, request, callbacks, deadline, 1 if field is None else _FIRST_SHARE)
+        if field is not None and not (fit.run.stopped_by or fit.run.is_stand_in):
+            fit, scores = self._with_second_side(fit, scores, backend, field, request, deadline)
         self.model_ = recorded(fit, self, request, scores, backend)
         _ = self.model_.sides  # laid out now, so that the first prediction is as quick as the rest
         if fit.run.stopped_by is not None:
@@ -136,6 +130,22 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             fit = backend.fit(request, own) if isinstance(backend, WarmBackend) else fit_model(backend, request, own)
             fit = with_intervals(fit, request, control) if request.intervals else fit
         return fit, monitor.scores(fit.run, backend.earlier.forest.n_stages if isinstance(backend, WarmBackend) else 0)
+
+    def _with_second_side(
+        self, fit: Fit, scores: Scores, backend: Backend, field: int, request: FitRequest, deadline: float
+    ) -> tuple[Fit, Scores]:
+        """If that second fit is cut short, the first stands alone."""
+        try:
+            side = second_side(backend, field)
+            second, second_scores = self._watched(side.backend, request, None, deadline, 1)
+            fit.run.stopped_by = second.run.stopped_by
+        except (KeyboardInterrupt, WorkerLost) as interruption:
+            fit.run.stopped_by = interruption
+        if fit.run.stopped_by or (second.run.out_of_time and not second.run.n_trees):
+            return fit, scores
+        if side.is_for_new_rows:
+            return replace(fit, model=two_sided(fit, second, side.gate)), harder(scores, second_scores)
+        return replace(fit, model=two_sided(second, fit, side.gate)), harder(second_scores, scores)
 
     def _named_target(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any, Any]:
         """The arguments of `score`, with names of columns replaced by their values."""

@@ -33,11 +33,11 @@ class Scores(NamedTuple):
     badness: float  # the held-out score, signed so that lower is better
 
 
-def harder(shuffled: Scores, later: Scores) -> Scores:
-    """The score of later rows in front, where it is the worse."""
-    if shuffled.held_out is None or later.held_out is None or later.badness <= shuffled.badness:
+def harder(shuffled: Scores, new: Scores) -> Scores:
+    """The score of later rows or new groups in front, where it is the worse."""
+    if shuffled.held_out is None or new.held_out is None or new.badness <= shuffled.badness:
         return shuffled
-    return shuffled._replace(held_out=replace(later.held_out, shuffled_score=shuffled.held_out.score))
+    return shuffled._replace(held_out=replace(new.held_out, shuffled_score=shuffled.held_out.score))
 
 
 class Monitor:
@@ -108,7 +108,9 @@ class Monitor:
         curves = {name: [scores[name] for scores in checks] for name in checks[0]}
         kept = -1 if run.plan.stopping.patience is None else run.checked_at.index(run.best_trees)
         name, score = next(iter(checks[kept].items()))
-        on = {"eval_set": "eval_set", "time": "later rows"}.get(run.plan.validation.hold_out, "folds")
+        on = {"eval_set": "eval_set", "time": "later rows", "groups": "new groups"}.get(
+            run.plan.validation.hold_out, "folds"
+        )
         trees = [earlier_trees + count for count in run.checked_at]
         is_higher_better = any(own.higher_is_better for own in self.metrics if own.name == name)
         held_out = HeldOut(name, to_plain(score), len(run.scored), on)

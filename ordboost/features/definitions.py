@@ -7,7 +7,7 @@ import numpy as np
 
 OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 POOLINGS = ("sum", "lowest", "highest")
-EFFECT = -1  # the measure of a statistic that is a digit of the levels' effects
+EFFECT, GATE = -1, -2  # in place of a statistic's measure: a digit of the levels' effects, or whether a level is new
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ordboost.features.definitions import Binned
+from ordboost.features.definitions import Feature
 from ordboost.frames import Schema
 from ordboost.model.forest import Forest
 from ordboost.model.model import Model
@@ -14,19 +14,19 @@ _RARE = (
 )
 
 
-def gated(inside: Model, later: Model, gate: Binned, schema: Schema) -> Model:
-    """Rows above the gate's one border get `later`'s scores. `schema` has the levels of both."""
-    features = (*inside.features, *later.features, gate)
+def gated(usual: Model, new: Model, gate: Feature, schema: Schema) -> Model:
+    """Rows in the gate's bin 2 get `new`'s scores. `schema` has the levels of both."""
+    features = (*usual.features, *new.features, gate)
     question = (len(features) - 1, 2, 2)
-    shift = Forest.stump(0, question, [1, _RARE], [0 * inside.bias, later.bias - inside.bias])
+    shift = Forest.stump(0, question, [1, _RARE], [0 * usual.bias, new.bias - usual.bias])
     sides = [
-        _on_one_side(inside.forest, question, 0),
-        _on_one_side(later.forest.shifted(len(inside.features)), question, 1),
+        _on_one_side(usual.forest, question, 0),
+        _on_one_side(new.forest.shifted(len(usual.features)), question, 1),
     ]
     model = replace(
-        inside, schema=schema, features=features, forest=Forest.interleave([*sides, shift]), gate=question[0]
+        usual, schema=schema, features=features, forest=Forest.interleave([*sides, shift]), gate=question[0]
     )
-    return replace(model, members=inside.members + later.members).without_unread_levels()
+    return replace(model, members=usual.members + new.members).without_unread_levels()
 
 
 def _on_one_side(forest: Forest, question: tuple[int, ...], side: int) -> Forest:

@@ -31,7 +31,7 @@ class Model:
     link: str  # a key of LINKS
     classes: np.ndarray | None = None
     offset_column: str | None = None  # added to the raw score
-    gate: int | None = None  # the feature whose bin 2, a date after the training span, picks other trees
+    gate: int | None = None  # the feature whose bin 2, a later date or a new customer, picks other trees
     outputs: list[str] = field(default_factory=list)  # the targets' or the quantiles' names
     members: list[MemberRecord] = field(default_factory=list)
     record: FitRecord = field(default_factory=FitRecord)
@@ -65,10 +65,10 @@ class Model:
     def _sum(self, bins: np.ndarray, n_rows: int) -> np.ndarray:
         if self.gate is None:
             return self.evaluator.sum(bins, n_rows)
-        (inside, later), is_later = self.sides, bins[self.binner.rows[self.gate], :n_rows, None] == 2
-        if (n_later := np.count_nonzero(is_later)) in (0, n_rows):
-            return (later if n_later else inside).sum(bins, n_rows)
-        return np.where(is_later, later.sum(bins, n_rows), inside.sum(bins, n_rows))
+        (usual, new), is_new = self.sides, bins[self.binner.rows[self.gate], :n_rows, None] == 2
+        if (n_new := np.count_nonzero(is_new)) in (0, n_rows):
+            return (new if n_new else usual).sum(bins, n_rows)
+        return np.where(is_new, new.sum(bins, n_rows), usual.sum(bins, n_rows))
 
     def raw_scores(self, source: Source, n_jobs: int | None = None) -> np.ndarray:
         """Scores before the link: float64 (rows, outputs)."""

@@ -24,7 +24,6 @@ class View:
 
     features: tuple[FeatureSpec, ...]
     effects: tuple[KeySpec | EffectSpec, ...] = ()
-    order_by: Blocks | None = None  # random, by default
     half_life: float | None = None
     weight: float = 1.0
     pace: float = 1.0  # of the ensemble's learning rate, since all members grow equally many trees
@@ -49,7 +48,7 @@ def laid_out(offers: Offers, views: Sequence[View], ensemble: Ensemble, validati
         counts[max(range(len(views)), key=lambda place: views[place].weight / counts[place])] += 1
     for view, count in zip(views, counts, strict=True):
         settings = replace(ensemble.settings, learning_rate=ensemble.settings.learning_rate * view.pace)
-        order_by = view.order_by or random_blocks(offers.dataset)
+        order_by = random_blocks(offers.dataset)
         alike = MemberPlan(view.features, settings, order_by, effects=view.effects, half_life=view.half_life)
         for index in range(len(members), len(members) + count):
             fold = index if validation.hold_out in ("rows", "groups") else 0

@@ -11,7 +11,6 @@ from ordboost.boosting.local import LocalMembers
 from ordboost.boosting.loop import Control, Run, grow
 from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS
 from ordboost.boosting.objective import Objective
-from ordboost.boosting.plan import Blocks
 from ordboost.dataset import Dataset
 from ordboost.features.encoding import Encoder, encoder_for
 from ordboost.features.specs import FeatureSpec, KeySpec
@@ -44,7 +43,7 @@ class Pilot:
         self.seed = int(rng.integers(1 << 30))
         self.features: list[FeatureSpec] = []
         self.effects: list[Parts] = []
-        self.folds: dict[Blocks | None, list[Fold]] = {}
+        self.folds: list[Fold] = []  # the same in every trial
         self.gains = np.zeros(len(dataset.table.schema.fields))  # each field's highest in any trial that stayed
         self.run: Run | None = None  # the best so far
         self.out_of_time = False
@@ -78,9 +77,8 @@ class Pilot:
         ensemble = automatic.pilot_ensemble(self.request, dataset, sum(len(spec.splits) for spec in view.features))
         validation = validation_for(dataset, dataset.n_learning, ensemble.n_members)
         plan = laid_out(offers, [view], ensemble, validation, self.seed)
-        if view.order_by not in self.folds:
-            self.folds[view.order_by] = local_folds(plan, dataset.targets, dataset.n_learning)
-        members = LocalMembers(plan, dataset.targets, self.folds[view.order_by], n_threads)
+        self.folds = self.folds or local_folds(plan, dataset.targets, dataset.n_learning)
+        members = LocalMembers(plan, dataset.targets, self.folds, n_threads)
         members.fill(self._encoder, self.averaged, column_threads(n_threads, dataset.n_learning), keep=False)
         run = grow(plan, members, self.control)
         self.out_of_time |= run.out_of_time

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from ordboost.boosting.grower import TreeSampler, leaf_steps
 from ordboost.boosting.local import LocalMembers
 from ordboost.boosting.member import Member
 from ordboost.boosting.plan import FitPlan
-from ordboost.features.definitions import EFFECT, POOLINGS, Binned, Feature, Level, Statistic
-from ordboost.features.encoding import encoder_for
+from ordboost.features.definitions import EFFECT, GATE, POOLINGS, Binned, Feature, Level, Statistic
+from ordboost.features.encoding import Encoder, encoder_for
 from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, Splits, WordSpec, columns_of, thresholds
 from ordboost.kernels import state
 from ordboost.model.evaluator import Evaluator
@@ -48,7 +49,13 @@ class Replay:
             own.key.parts for own in model.features if isinstance(own, Statistic) and own.measure == EFFECT
         }
         self.averaged = offers.objective.statistic_targets(self.dataset.targets, self.dataset.n_learning)
-        self.encoders = {spec: encoder_for(spec, self.dataset.table, self.averaged) for spec in self.specs}
+        self.encoders = {spec: self._encoder(spec) for spec in self.specs}
+
+    def _encoder(self, spec: FeatureSpec) -> Encoder:
+        table = self.dataset.table
+        if isinstance(spec, ColumnSpec) and isinstance(gate := cast(Feature, spec.feature), Statistic):
+            return Encoder(np.where(np.isin(table.digits(*gate.fields), gate.key.cells), 1, 2).astype(np.uint8))
+        return encoder_for(spec, table, self.averaged)
 
     def scores(self, plan: FitPlan, member: Member, index: int, n_threads: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the four models' raw scores after the replay, and the earlier forest's own on ordered statistics."""
@@ -106,6 +113,8 @@ def _spec_of(feature: Feature, offers: Offers) -> FeatureSpec:
     if isinstance(feature, Binned | Level):
         n_bins = offers.dataset.table.radix(feature if isinstance(feature, Binned) else feature.field)
         return ColumnSpec(feature, thresholds(min(n_bins, 256), sign=offers.sign(feature.fields[0])))
+    if isinstance(feature, Statistic) and feature.measure == GATE:
+        return ColumnSpec(cast(Level, feature), thresholds(3))  # a fixed function of a level, like its code
     if isinstance(feature, Statistic):
         return offers.key(feature.key.parts)
     return WordSpec.of(feature.field, offers.objective.priors)

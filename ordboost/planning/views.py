@@ -1,6 +1,5 @@
 """Ways to learn about later rows from earlier ones. None wins on every table, so a backtest weighs them."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,25 +14,33 @@ from ordboost.features.specs import BundleSpec, ColumnSpec, EffectSpec, FeatureS
 from ordboost.planning.layout import View
 from ordboost.planning.offers import Offers
 
-_HALF_LIFE = float(os.environ.get("HL", 0.2))  # of the rows: as long as the backtest
-_PERIODS = int(
-    os.environ.get("P", 64)
-)  # in the training span, at most. As many again follow it, and with them a time still fits a byte
+_HALF_LIFE = 0.2  # of the rows: as long as the backtest
+_PERIODS = 64  # in the training span, at most. As many again follow it, and with them a time still fits a byte
 _FEWEST_PERIODS = 4  # that can tell drift from noise
 _MOST_SERIES, _ROWS_A_SERIES, _MOST_KEYS = 1200, 8, 3  # a model holds a byte or three for each series and period
 _LIKE_TIME = 0.98  # the correlation with time at which a number is just another clock
 _VOTES = 10  # that the views' weights are made of
+# One backtest is a noisy judge, and the view with a trend is the best on most tables. So it starts with some votes,
+# unless its loss is more than so many times the lowest.
+_HEAD_START, _OUT_OF_THE_RUNNING = 4, 1.3
 
 
 def views_of(offers: Offers, plain: View, gains: np.ndarray) -> list[View]:
     """`plain` is the view that ignores time, and `gains` gives each field's importance to it."""
+    clocks = _clocks(offers)
+    plain = replace(plain, features=tuple(_without_slope(spec, clocks) for spec in plain.features))
     views = [plain, replace(plain, half_life=_HALF_LIFE)]
-    assert offers.dataset.learning.times is not None
-    if np.count_nonzero(np.bincount(offers.dataset.learning.times)) >= _FEWEST_PERIODS:
-        views.append(replace(plain, order_by="time"))
-        if (periods := _periods(offers)) and offers.objective.loss.n_outputs <= MAX_STATISTIC_TARGETS:
-            views += [_drifting(offers, plain, gains, *periods, has_trend) for has_trend in (False, True)]
+    if (periods := _periods(offers)) and offers.objective.loss.n_outputs <= MAX_STATISTIC_TARGETS:
+        features = tuple(spec for spec in plain.features if isinstance(spec, BundleSpec) or not clocks & {*spec.fields})
+        views += [_drifting(offers, replace(plain, features=features), gains, *periods, own) for own in (False, True)]
     return views
+
+
+def _without_slope(spec: FeatureSpec, clocks: set[int]) -> FeatureSpec:
+    """A slope in a clock would reach into the backtest's rows, whose bins exist, but never past the last bin."""
+    if not isinstance(spec, ColumnSpec) or not clocks & {*spec.fields}:
+        return spec
+    return replace(spec, splits=(replace(spec.splits[0], sloped=False),))
 
 
 def _periods(offers: Offers) -> tuple[Binned, int] | None:
@@ -52,14 +59,13 @@ def _periods(offers: Offers) -> tuple[Binned, int] | None:
 
 def _drifting(offers: Offers, plain: View, gains: np.ndarray, time: Binned, n_periods: int, has_trend: bool) -> View:
     """The level of the whole table, and of each series in it, follows its own path. The trees see no clock."""
-    table, clocks = offers.dataset.table, _clocks(offers)
-    features = [spec for spec in plain.features if isinstance(spec, BundleSpec) or not clocks.intersection(spec.fields)]
+    table, features = offers.dataset.table, plain.features
     codes = {spec.fields[0] for spec in features if not isinstance(spec, BundleSpec) and _is_code(spec)}
     most = min(_MOST_SERIES, offers.dataset.n_learning // _ROWS_A_SERIES)
     series = sorted((own for own in codes if table.radix(own) <= most and gains[own]), key=lambda own: -gains[own])
     keys: list[tuple[Part, ...]] = [(), *((own,) for own in series[:_MOST_KEYS])]
-    effects = [EffectSpec((*key, season)) for key in keys[:2] for season in offers.seasons]
-    effects += [EffectSpec((*key, time), n_periods, has_trend) for key in keys]
+    effects = [EffectSpec((*key, time), n_periods, has_trend) for key in keys]
+    effects += [EffectSpec((*key, season)) for key in keys[:2] for season in offers.seasons]
     static = [spec for spec in plain.effects if spec in features and spec.parts not in keys]
     return replace(plain, features=(*features, *effects), effects=(*static, *effects))
 
@@ -95,11 +101,10 @@ def blend_weights(runs: Sequence[Run]) -> np.ndarray:
     """Greedy ensemble selection on the rows that all these runs were scored on."""
     objective, scores = runs[0].plan.objective, [np.asarray(run.best_scores) for run in runs]
     scored, votes, total = objective.tamed(runs[0].scored), np.zeros(len(runs)), np.zeros_like(scores[0])
-    for n_votes in range(1, _VOTES + 1):
+    has_trend = any(isinstance(spec, EffectSpec) and spec.has_trend for spec in runs[-1].plan.features)
+    if has_trend and runs[-1].best_loss < _OUT_OF_THE_RUNNING * min(run.best_loss for run in runs):
+        votes[-1], total = _HEAD_START, _HEAD_START * scores[-1]
+    for n_votes in range(int(votes.sum()) + 1, _VOTES + 1):
         best = np.argmin([objective.loss.mean(scored, (total + own) / n_votes) for own in scores])
         votes[best], total = votes[best] + 1, total + scores[best]
-    if os.environ.get("V"):
-        print([round(r.best_loss / r.first_loss, 4) for r in runs], [r.best_trees for r in runs], votes)
-    if os.environ.get("VIEW"):
-        return np.eye(len(runs))[min(int(os.environ["VIEW"]), len(runs) - 1)]
     return votes / _VOTES
