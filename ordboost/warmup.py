@@ -16,6 +16,7 @@ def compile_kernels() -> None:
     narrow = {"number": signal.astype(np.float32)}
     fits = [
         (OrdBoostRegressor(early_stopping_rounds=4, **few_trees), table, signal),
+        (OrdBoostRegressor(time_column="number", **few_trees), table, signal),
         (OrdBoostRegressor(**few_trees), narrow, signal),
         *((OrdBoostClassifier(**few_trees), table, signal.argsort().argsort() * n // _N_ROWS) for n in (3, 12)),
         (OrdBoostRanker(group_column="few", **few_trees), table, (signal > 0).astype(int)),

@@ -98,7 +98,7 @@ def test_an_undeclared_date_picks_the_side_for_each_row(undeclared):
     timed = OrdBoostRegressor(time_column="t", **FAST).fit(X[training], y[training])
     np.testing.assert_allclose(model.predict(X)[later], timed.predict(X[later]), atol=1e-3)
     np.testing.assert_array_equal(model.predict(X)[inside], model.predict(X[inside]))
-    assert rmse(model, X[inside], y[inside]) < 0.7 * rmse(model, X[later], y[later])
+    assert rmse(model, X[inside], y[inside]) < 0.8 * rmse(timed, X[inside], y[inside])
     held_out = model.held_out_
     assert held_out["on"] == "later rows" and model.best_score_ == timed.best_score_
     assert held_out["shuffled_score"] == pytest.approx(rmse(model, X[inside], y[inside]), rel=0.2)

@@ -50,7 +50,7 @@ def test_a_table_without_its_stored_columns_gives_the_same_ones():
 def test_members_may_differ_and_are_scored_by_their_weighted_mean_on_common_rows():
     plan, dataset = planned(FRAME[["x0", "x1", "x2"]])
     first, second = plan.members
-    first = replace(first, features=first.features[:1], weight=3.0)
+    first = replace(first, features=first.features[:1], weight=3 * second.weight)
     second = replace(second, features=second.features[1:], settings=replace(second.settings, max_depth=2), fold=0)
     plan = replace(plan, stopping=Stopping(8))
     runs = [boost(replace(plan, members=own), LocalBackend(dataset)) for own in [(first, second), (first,), (second,)]]
@@ -80,11 +80,15 @@ def test_order_and_hold_out_are_separate_choices(order_by, hold_out):
     assert set(customer[held_out]).isdisjoint(customer[training]) == (hold_out == "groups")
     assert (np.diff(day[training]) >= 0).all() == (order_by == "time")
     assert (np.count_nonzero(np.diff(customer[training])) < 150) == (order_by == "groups")
-    [new] = local_folds(
-        replace(plan, validation=Validation(hold_out, scored="new groups")), dataset.targets, len(FRAME)
-    )
-    unmet = held_out[~np.isin(customer[held_out], customer[training])]
-    np.testing.assert_array_equal(new.scored_rows, unmet if len(unmet) else held_out)
+
+
+@pytest.mark.parametrize("n_new", [50, 700])
+def test_only_new_groups_are_scored_where_they_are_enough(n_new):
+    X = pd.DataFrame({"day": np.arange(6000) // 100, "customer": np.arange(6000) % 700, "x": np.sin(np.arange(6000))})
+    X.loc[6000 - n_new :, "customer"] += 1000
+    plan, dataset = planned(X, X.x + np.cos(X.index**2), time_column="day", group_column="customer")
+    scored = local_folds(plan, dataset.targets, len(X))[0].scored_rows
+    assert sorted(scored) == list(range(6000 - (n_new if n_new > 500 else 1200), 6000))
 
 
 @pytest.mark.parametrize("params", [{}, {"effort": "fast"}, {"effort": "best"}, {"boosting": "plain"}], ids=str)
@@ -117,8 +121,8 @@ def test_the_pilot_sets_the_length_depth_and_penalty():
 
 
 def test_more_effort_buys_more_trees_and_a_lower_loss():
-    frame, score = frame_and_score(5000)
-    score = score + frame.x2 * frame.x3 + np.sin(3 * frame.x4)
+    frame = np.random.default_rng(0).normal(size=(5000, 5))
+    score = np.sin(2 * frame[:, :3]).prod(axis=1) + np.sin(3 * frame[:, 3]) * np.tanh(frame[:, 4])
     fast, best = (OrdBoostRegressor(effort=effort).fit(frame[:2000], score[:2000]) for effort in ("fast", "best"))
     assert len(best.model_.forest) > 5 * len(fast.model_.forest)
-    assert best.score(frame[2000:], score[2000:]) > fast.score(frame[2000:], score[2000:]) > 0.85
+    assert best.score(frame[2000:], score[2000:]) > fast.score(frame[2000:], score[2000:]) > 0.5

@@ -256,10 +256,10 @@ def test_a_declared_group_column_stands():
     assert not dataset.found_groups and len(set(dataset.targets.groups)) == 3000
 
 
-def test_with_a_time_column_a_group_lies_in_one_timestamp():
+def test_groups_are_found_with_a_time_column_too():
     X, y, origins = loaded_twice(np.random.default_rng(0))
     assert same_partition(read(X.assign(t=origins // 10), y, time_column="t").targets.groups, origins)
-    assert read(X.assign(t=np.arange(3000)), y, time_column="t").targets.groups is None
+    assert read(X.assign(t=np.arange(3000)), y, time_column="t").targets.groups is not None
 
 
 def test_an_eval_set_has_new_groups():

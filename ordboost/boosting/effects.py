@@ -46,21 +46,21 @@ class EffectFitter:
         )
         self.seen, self.values = encoder.seen, np.zeros((len(encoder.cells), member.growth.rows.width))
         self.floors = np.full(member.growth.rows.width, _FLOOR, np.float32)
-        self.drift = None
+        self.penalty, self.drift = np.ones(member.growth.rows.width), None
         if isinstance(spec, EffectSpec) and spec.n_periods and isinstance(encoder, CellEncoder):
             self.drift = DriftSolver(spec, encoder.key.radices[-1], member.growth.rows.width)
 
     def step(self) -> Effects:
         member, loss, (rows, sample, *_) = self.member, self.member.objective.loss, self.member.growth
         member.refresh_derivatives()
-        sums = np.zeros((len(self.values), 5, rows.width))
+        sums = np.zeros((5, *self.values.shape))
         sum_levels(rows, workspace.scratch_for(rows, sample), self.codes, self.floors, sums)
-        gradients, hessians, squares, weights, counts = np.moveaxis(self.total(sums), 1, 0)
+        gradients, hessians, squares, weights, counts = self.total(sums)
         pulls, curvature = gradients + hessians * self.values, hessians.sum(axis=0) + 1e-30
         dispersion = squares.sum(axis=0) / curvature
         if self.drift is None:
-            penalty, dispersion = _penalty(pulls, hessians, dispersion, counts.sum(axis=0))
-            best = pulls / (hessians + penalty)
+            self.penalty, dispersion = _penalty(self.penalty, pulls, hessians, dispersion, counts.sum(axis=0))
+            best = pulls / (hessians + self.penalty)
         else:
             best = self.drift.solve(pulls, hessians, dispersion * (np.arange(rows.width) < loss.n_outputs * MODELS))
         steps = np.clip(best - self.values, -loss.max_step, loss.max_step).astype(np.float32)
@@ -73,11 +73,10 @@ class EffectFitter:
 
 
 def _penalty(
-    pulls: np.ndarray, hessians: np.ndarray, dispersion: np.ndarray, n_rows: np.ndarray
+    penalty: np.ndarray, pulls: np.ndarray, hessians: np.ndarray, dispersion: np.ndarray, n_rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The noise's variance over the effects', by MacKay's fixed point, and the former."""
-    penalty = np.ones(pulls.shape[1])
-    for _ in range(12):
+    """The noise's variance over the effects', a few steps nearer to MacKay's fixed point; and the former."""
+    for _ in range(3):
         n_fitted = (hessians / (hessians + penalty)).sum(axis=0)
         noise = dispersion * n_rows / np.maximum(n_rows - n_fitted, 1)
         spread = ((pulls / (hessians + penalty)) ** 2).sum(axis=0) / (n_fitted + 1e-30)

@@ -99,7 +99,7 @@ class Splitter:
         return tuple(int(share) * n_rows if share in (0, 1) else cut for share, cut in zip(shares, inner, strict=True))
 
     def _new_groups(self, order: Order) -> np.ndarray | slice:
-        """The validation rows of groups that training has not met; or all, if those are too few to stand for the rest."""
+        """The validation rows of groups that training has not met; or all, if those are too few."""
         assert self.targets.groups is not None
         training, held_out = np.split(self.targets.groups[order.rows], [order.n_training])
         new = np.flatnonzero(self.total(np.bincount(training, minlength=held_out.max(initial=0) + 1))[held_out] == 0)

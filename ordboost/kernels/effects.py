@@ -11,7 +11,7 @@ GRADIENT, HESSIAN, SQUARE, WEIGHT, COUNT = range(5)  # what is summed for each l
 
 @kernel
 def sum_levels(rows: Rows, scratch: Scratch, codes: np.ndarray, floors: np.ndarray, sums: np.ndarray) -> None:
-    """Add each row to `sums`, (levels, 5, width), in the lanes of the models that may see its segment.
+    """Add each row to `sums`, (5, levels, width), in the lanes of the models that may see its segment.
 
     Where a loss has no useful hessian, that of reweighted least squares stands in: gradient over error, with errors
     under a lane's floor counted as that.
@@ -32,11 +32,11 @@ def sum_levels(rows: Rows, scratch: Scratch, codes: np.ndarray, floors: np.ndarr
                         if is_robust:
                             error = rows.targets[row * width // MODELS + output] - rows.scores[row * width + lane]
                             hessian = abs(gradient) / max(abs(error), floors[lane])
-                        sums[level, GRADIENT, lane] += gradient
-                        sums[level, HESSIAN, lane] += hessian
-                        sums[level, SQUARE, lane] += gradient * gradient
-                        sums[level, WEIGHT, lane] += weight
-                        sums[level, COUNT, lane] += 1
+                        sums[GRADIENT, level, lane] += gradient
+                        sums[HESSIAN, level, lane] += hessian
+                        sums[SQUARE, level, lane] += gradient * gradient
+                        sums[WEIGHT, level, lane] += weight
+                        sums[COUNT, level, lane] += 1
 
 
 @kernel

@@ -68,12 +68,12 @@ class Forest:
         return replace(self, stages=self.stages + n_stages, splits=splits, slope_features=slope_features)
 
     def given(self, feature: int, its_bin: int) -> "Forest":
-        """The trees for rows with this bin: any last question about the feature is answered, and zero trees are gone."""
+        """The trees for rows with this bin, less any last question about the feature and any tree that is zero."""
         last = np.vstack([self.splits, [-1, 0, 0]])[np.where(self.depths > 0, self.first_splits[1:] - 1, -1)]
         asks, answers = last[:, 0] == feature, (last[:, 1] <= its_bin) & (its_bin <= last[:, 2])
         depths = self.depths - asks
-        leaves = _ranges(self.first_leaves[:-1] + ((asks & answers) << depths), 1 << depths)
-        splits = self.splits[_ranges(self.first_splits[:-1], depths)]
+        leaves = ranges(self.first_leaves[:-1] + ((asks & answers) << depths), 1 << depths)
+        splits = self.splits[ranges(self.first_splits[:-1], depths)]
         kept = {name: getattr(self, name)[leaves] for name in ("values", "slopes", "covers", "centres")}
         forest = replace(self, depths=depths, splits=splits, **kept)
         is_set = np.append(0, np.cumsum(forest.values.any(axis=1) | forest.slopes.any(axis=1)))
@@ -81,12 +81,12 @@ class Forest:
 
     def take(self, trees: np.ndarray) -> "Forest":
         splits, leaves = (
-            _ranges(firsts[trees], np.diff(firsts)[trees]) for firsts in (self.first_splits, self.first_leaves)
+            ranges(firsts[trees], np.diff(firsts)[trees]) for firsts in (self.first_splits, self.first_leaves)
         )
         rows = {"splits": splits, "values": leaves, "slopes": leaves, "covers": leaves, "centres": leaves}
         return Forest(*(getattr(self, own.name).take(rows.get(own.name, trees), axis=0) for own in fields(self)))
 
 
-def _ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """The numbers of these ranges, end to end."""
     return np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)

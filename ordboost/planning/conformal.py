@@ -73,6 +73,10 @@ def _error_sizes(fit: Fit, errors: np.ndarray, seed: int) -> tuple[Dataset, np.n
     weights = None if known.weights is None else known.weights / known.weights.mean()
     groups = None if known.groups is None or np.ptp(known.groups) == 0 else known.groups
     table = read_table([source], [], Roles(), max_bins := default_max_bins(len(rows)), schema=schema)
+    if name := fit.dataset.roles.time_column:  # which days of the backtest went badly says nothing of later ones
+        column = [own.name for own in schema.columns].index(name)
+        kept = {at: own for at, own in table.binning.items() if schema.fields[at].column != column}
+        table = replace(table, binning=kept)
     targets = Targets(sizes[:, None], weights, groups=groups)
     return Dataset(table, targets, ["size"], None, Roles(), max_bins, len(rows)), errors
 

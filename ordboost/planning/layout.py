@@ -41,7 +41,7 @@ def validation_for(dataset: Dataset, n_rows: int, n_members: int) -> Validation:
 
 
 def laid_out(offers: Offers, views: Sequence[View], ensemble: Ensemble, validation: Validation, seed: int) -> FitPlan:
-    """The members go to the views by weight. They hold out a fold each where folds are random, or else the same rows."""
+    """Members go to the views by weight. They hold out a fold each where folds are random, or else the same rows."""
     views, members = sorted(views, key=lambda view: -view.weight)[: ensemble.n_members], list[MemberPlan]()
     counts = [1] * len(views)
     while sum(counts) < ensemble.n_members:

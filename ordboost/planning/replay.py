@@ -116,5 +116,5 @@ def _spec_of(feature: Feature, offers: Offers) -> FeatureSpec:
     if isinstance(feature, Statistic) and feature.measure == GATE:
         return ColumnSpec(cast(Level, feature), thresholds(3))  # a fixed function of a level, like its code
     if isinstance(feature, Statistic):
-        return offers.key(feature.key.parts)
+        return KeySpec.of(feature.key.parts, offers.objective.priors, counted=True)
     return WordSpec.of(feature.field, offers.objective.priors)

@@ -19,6 +19,7 @@ from ordboost.planning.fitting import Fit
 from ordboost.planning.request import FitRequest
 
 _FEWEST_ROWS = 200  # a backtest on a fifth of fewer says nothing
+_NAMES_A_GROUP = 0.9  # levels: a column with fewer does not tell the groups apart
 _USUAL_COVERAGE = 0.9
 
 
@@ -35,10 +36,11 @@ def deciding_field(dataset: Dataset, request: FitRequest) -> int | None:
     if request.max_depth == MAX_DEPTH:  # a side takes a level
         return None
     table, schema = dataset.table, dataset.table.schema
-    if dataset.relation is not None and len(dataset.relation.columns) == 1:
-        own = schema.fields_of[dataset.relation.columns[0]]
-        if (code := next((index for index in own if schema.fields[index].part == "level"), None)) is not None:
-            return code
+    if dataset.relation is not None and (groups := dataset.learning.groups) is not None:
+        for index, field in enumerate(schema.fields):
+            is_code = field.part == "level" and field.column in dataset.relation.columns
+            if is_code and field.n_levels >= _NAMES_A_GROUP * (groups.max() + 1):
+                return index
     if dataset.roles.time_column is not None or dataset.has_eval_set or dataset.n_learning < _FEWEST_ROWS:
         return None
     medians = {}

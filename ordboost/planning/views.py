@@ -17,7 +17,7 @@ from ordboost.planning.offers import Offers
 _HALF_LIFE = 0.2  # of the rows: as long as the backtest
 _PERIODS = 64  # in the training span, at most. As many again follow it, and with them a time still fits a byte
 _FEWEST_PERIODS = 4  # that can tell drift from noise
-_MOST_SERIES, _ROWS_A_SERIES, _MOST_KEYS = 1200, 8, 3  # a model holds a byte or three for each series and period
+_MOST_SERIES, _MOST_KEYS = 1200, 3  # a model holds a byte or three for each series and period
 _LIKE_TIME = 0.98  # the correlation with time at which a number is just another clock
 _VOTES = 10  # that the views' weights are made of
 # One backtest is a noisy judge, and the view with a trend is the best on most tables. So it starts with some votes,
@@ -61,7 +61,7 @@ def _drifting(offers: Offers, plain: View, gains: np.ndarray, time: Binned, n_pe
     """The level of the whole table, and of each series in it, follows its own path. The trees see no clock."""
     table, features = offers.dataset.table, plain.features
     codes = {spec.fields[0] for spec in features if not isinstance(spec, BundleSpec) and _is_code(spec)}
-    most = min(_MOST_SERIES, offers.dataset.n_learning // _ROWS_A_SERIES)
+    most = min(_MOST_SERIES, 2 * offers.dataset.n_learning // n_periods)  # a series has a row in half of the periods
     series = sorted((own for own in codes if table.radix(own) <= most and gains[own]), key=lambda own: -gains[own])
     keys: list[tuple[Part, ...]] = [(), *((own,) for own in series[:_MOST_KEYS])]
     effects = [EffectSpec((*key, time), n_periods, has_trend) for key in keys]
