@@ -32,17 +32,24 @@ class Problem:
     categorical: list[str]
     dates: list[str]
     time: str | None = None
+    test_from: str | float | None = None
     seed: int = 0
+    most_splits: int = 5
 
     def splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The last fifth by time, or 1 to 5 random fifths: more for small sets."""
         n = len(self.y)
+        if self.test_from is not None:
+            read = (lambda own: pd.to_datetime(own, utc=True)) if self.dates else np.asarray
+            is_later = read(self.X[self.time]) >= read(self.test_from)
+            yield np.flatnonzero(~is_later), np.flatnonzero(is_later)
+            return
         if self.time:
             order = np.argsort(pd.to_datetime(self.X[self.time]).to_numpy(), kind="stable")
             yield order[: n - n // 5], order[n - n // 5 :]
             return
         order = np.random.default_rng(self.seed).permutation(n)
-        for test in np.array_split(order, 5)[: 5 if n < 2000 else 3 if n < 10000 else 1]:
+        for test in np.array_split(order, 5)[: min(self.most_splits, 5 if n < 2000 else 3 if n < 10000 else 1)]:
             yield np.setdiff1d(order, test), test
 
     def prepared(self) -> pd.DataFrame:
@@ -64,11 +71,23 @@ def open_problems(folder: Path, names: list[str] | None = None) -> Iterator[Prob
         if entry["task"] != "ranking" and (not names or entry["name"] in names):
             X = pd.read_parquet(folder / f"{entry['name']}.parquet")
             y = X.pop(entry["target"])
-            yield Problem(entry["name"], entry["task"], X, y, entry["categorical"], entry["dates"], entry["time"])
+            yield Problem(
+                entry["name"],
+                entry["task"],
+                X,
+                y,
+                entry["categorical"],
+                entry["dates"],
+                entry["time"],
+                entry.get("test_from"),
+            )
 
 
-def build(learner: str, task: str, categorical: list[int]) -> Any:
-    kind = "Regressor" if task == "regression" else "Classifier"
+def build(learner: str, problem: Problem) -> Any:
+    kind = "Regressor" if problem.task == "regression" else "Classifier"
+    categorical = [problem.X.columns.get_loc(column) for column in problem.declared()]
+    if learner == "ordboost-timed":
+        return getattr(__import__("ordboost"), f"OrdBoost{kind}")(time_column=problem.time)
     if learner.startswith("ordboost"):
         effort = {"effort": learner.partition("-")[2]} if "-" in learner else {}
         return getattr(__import__("ordboost"), f"OrdBoost{kind}")(**effort)
@@ -93,7 +112,6 @@ def timed(call: Callable[..., Any], *args: Any) -> tuple[Any, float]:
 
 def measure(learner: str, problem: Problem, warm: set[tuple[str, str]]) -> dict[str, float]:
     X = problem.X if learner.startswith("ordboost") else problem.prepared()
-    categorical = [problem.X.columns.get_loc(column) for column in problem.declared()]
     regression = problem.task == "regression"
     y = problem.y.to_numpy(float) if regression else pd.factorize(problem.y, sort=True)[0]
     runs = []
@@ -101,15 +119,15 @@ def measure(learner: str, problem: Problem, warm: set[tuple[str, str]]) -> dict[
         seen, labels = (None, y[train]) if regression else np.unique(y[train], return_inverse=True)
         if (learner, problem.task) not in warm and learner.startswith(("ordboost", "chimeraboost")):
             warm.add((learner, problem.task))  # compilation is measured apart
-            build(learner, problem.task, categorical).fit(X.iloc[train], labels).predict(X.iloc[test])
-        model, fit = timed(build(learner, problem.task, categorical).fit, X.iloc[train], labels)
+            build(learner, problem).fit(X.iloc[train], labels).predict(X.iloc[test])
+        model, fit = timed(build(learner, problem).fit, X.iloc[train], labels)
         predicted, predict = timed(model.predict if regression else model.predict_proba, X.iloc[test])
         if regression:
             loss = np.sqrt(np.mean((predicted - y[test]) ** 2))
         else:
             loss = -np.log(np.maximum((predicted * (y[test, None] == seen)).sum(axis=1), 1e-6)).mean()
-        runs.append((max(loss, 1e-6), fit, predict))
-    return dict(zip(("loss", "fit", "predict"), np.mean(runs, axis=0).tolist(), strict=True))
+        runs.append((max(loss, 1e-6), fit, predict, getattr(model, "best_score_", 0) if "ordboost" in learner else 0))
+    return dict(zip(("loss", "fit", "predict", "claimed"), np.mean(runs, axis=0).tolist(), strict=True))
 
 
 def run(learners: list[str], problems: Iterable[Problem]) -> Scores:
@@ -151,14 +169,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument(
-        "learners", nargs="+", help="ordboost[-fast|-best] catboost[-ordered] lightgbm xgboost chimeraboost"
+        "learners", nargs="+", help="ordboost[-fast|-best|-timed] catboost[-ordered] lightgbm xgboost chimeraboost"
     )
     parser.add_argument("--on", nargs="+", metavar="SET", help="these sets only")
     parser.add_argument("--save", type=Path, help="write this run's figures as JSON")
     parser.add_argument("--seed", type=int, default=0, help="other random splits")
+    parser.add_argument("--splits", type=int, default=5, help="at most, for a small set")
     args = parser.parse_args()
     warnings.simplefilter("ignore")
-    scores = run(args.learners, (replace(problem, seed=args.seed) for problem in open_problems(args.data, args.on)))
+    scores = run(
+        args.learners,
+        (replace(problem, seed=args.seed, most_splits=args.splits) for problem in open_problems(args.data, args.on)),
+    )
     if args.save:
         args.save.write_text(json.dumps(scores, indent=1))
     peers = {who: {n: s["loss"] for n, s in sets.items()} for who, sets in scores.items() if "ordboost" not in who}
@@ -167,6 +189,8 @@ def main() -> None:
         for peer in scores:
             if not peer.startswith("ordboost") and scores[peer]:
                 print(summary(scores, ours, peer))
+        flattery = pd.Series({name: s["loss"] / s["claimed"] for name, s in scores[ours].items() if s["claimed"]})
+        print(f"{ours}: loss over the claimed score, median {flattery.median():.2f}, worst {flattery.max():.2f}")
 
 
 if __name__ == "__main__":

@@ -107,16 +107,25 @@ def final_ensemble(
     return Ensemble(n_members, replace(chosen, **asked), stopping)
 
 
+def _has_settled(pilot: Run) -> bool:
+    return pilot.best_trees < _SETTLED * (pilot.n_trees if pilot.out_of_time else pilot.plan.stopping.max_trees)
+
+
+def progress(pilot: Run) -> float:
+    """By what share the loss was higher at half of the trees, if it had more to learn."""
+    if _has_settled(pilot) or not pilot.best_loss > 0:
+        return 0.0
+    return float(np.interp(pilot.best_trees / 2, pilot.checked_at, pilot.losses) / pilot.best_loss - 1)
+
+
 def _length_and_noise(pilot: Run | None, more_rows: float) -> tuple[float, float]:
     """How long a fit should run, as trees x rate, and the share of the loss that it cannot remove."""
     if pilot is None or not pilot.losses or not pilot.best_loss > 0:
         return 6.0, 0.5
     length = 1.5 * max(pilot.best_trees, 8) * pilot.plan.members[0].settings.learning_rate
     length *= np.sqrt(more_rows)
-    allowed = pilot.n_trees if pilot.out_of_time else pilot.plan.stopping.max_trees
-    if pilot.best_trees >= _SETTLED * allowed:  # judge what is left by the latest progress
-        halfway = np.interp(pilot.best_trees / 2, pilot.checked_at, pilot.losses)
-        length *= 0.6 + 40 * (halfway / pilot.best_loss - 1)
+    if not _has_settled(pilot):  # judge what is left by the latest progress
+        length *= 0.6 + 40 * progress(pilot)
     return float(min(length, _LONGEST)), pilot.best_loss / pilot.first_loss
 
 

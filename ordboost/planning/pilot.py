@@ -174,7 +174,8 @@ def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
 
 
 def _try_effects(pilot: Pilot, keys: list[Parts], gain: float) -> None:
-    if keys and pilot.offers.objective.loss.n_outputs <= MAX_STATISTIC_TARGETS:
+    if keys and pilot.run and pilot.offers.objective.loss.n_outputs <= MAX_STATISTIC_TARGETS:
+        gain = 1 - (1 - gain) / (1 + automatic.progress(pilot.run))  # more trees would have won that much anyway
         pilot.try_instead(pilot.features, effects=[*pilot.effects, *keys][:_MOST_EFFECTS], gain=gain)
 
 
