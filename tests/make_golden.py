@@ -27,6 +27,11 @@ def models(frame):
     yield "classifier", classifier.fit(frame, signal > 0).model_
     regressor = OrdBoostRegressor(n_estimators=10, n_members=1, max_depth=4, intervals=True)
     yield "regressor", regressor.fit(frame, signal).model_
+    dated = frame[["number", "colour", "shop"]].assign(
+        when=pd.date_range("1990", periods=len(frame), freq="7D", tz="UTC").tz_localize(None)
+    )
+    rising = np.arange(len(frame)) / 20 + signal + 30 * (frame["shop"].str.len() == 3)
+    yield "two_sided", OrdBoostRegressor(effort="fast", max_depth=2, intervals=True).fit(dated, rising).model_
 
 
 def main():

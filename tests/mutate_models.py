@@ -29,7 +29,7 @@ from ordboost.model.file import from_bytes, seal, to_bytes, unseal, version_of
 from ordboost.model.onnx.conversion import convert
 from ordboost.model.predictions import decide, intervals, prediction_columns
 
-GOLDEN = Path(__file__).parent / "golden" / "v1"
+GOLDEN = Path(__file__).parent / "golden"
 MEMORY_CAP = 1 << 30  # beyond what the process holds after its first predictions
 SECONDS_A_FILE = 60
 INTEGERS = [-(2**63), -(2**31), -2, -1, 0, 1, 2, 3, 4, 16, 17, 63, 254, 255, 256, 2**16, 2**31 - 1, 2**32, 2**63 - 1]
@@ -132,8 +132,8 @@ def main():
     args = parser.parse_args()
     warnings.simplefilter("ignore", RuntimeWarning)  # huge leaves overflow
     faulthandler.enable()
-    rows = pq.read_table(GOLDEN / "rows.parquet")
-    originals = [path.read_bytes() for path in sorted(GOLDEN.glob("*.ordboost"))]
+    rows = pq.read_table(GOLDEN / "v1" / "rows.parquet")
+    originals = [path.read_bytes() for path in sorted(GOLDEN.glob("v*/*.ordboost"))]
     assert {outcome(data, rows) for data in originals} == {"predicted"}
     cap = psutil.Process().memory_info().vms + MEMORY_CAP
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))

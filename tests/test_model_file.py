@@ -66,6 +66,7 @@ def test_the_committed_files_cover_the_format():
     assert set(map(type, features)) == {Binned, Level, Statistic, WordStatistic}
     assert {own.operation for own in features if isinstance(own, Binned)} == {"", *OPERATIONS}
     assert {own.pooling for own in features if isinstance(own, WordStatistic)} == set(POOLINGS)
+    assert any(model.gate is not None and model.holds_effects().any() for model in models)
     assert any(model.forest.slopes.any() for model in models) and any(model.spread for model in models)
 
 

@@ -1,5 +1,6 @@
 """Ordinary tables on which the defaults must not go quietly wrong."""
 
+import re
 import warnings
 
 import numpy as np
@@ -87,7 +88,7 @@ def test_passing_a_chosen_setting_back_gives_the_same_model():
 def test_a_wild_target_is_named_and_costs_nothing(loss, wild):
     X, rng = numbers(4000)
     y = (100 + 10 * X.a + rng.normal(size=4000)).to_numpy()
-    with pytest.warns(UserWarning, match="1 wild value.* in row 7"):
+    with pytest.warns(UserWarning, match=re.escape(f"1 wild value(s) that no column predicts, such as {wild[0]:g},")):
         model = OrdBoostRegressor(loss=loss, **FAST).fit(X[:3000], np.r_[y[:7], wild, y[8:3000]])
     assert model.score(X[3000:], y[3000:]) > 0.98
 
@@ -98,6 +99,17 @@ def test_many_wild_targets_keep_their_share_of_the_mean():
     with pytest.warns(UserWarning, match="40 wild"):
         predicted = OrdBoostRegressor(**FAST).fit(X, y).predict(X)
     assert predicted.mean() == pytest.approx(y.mean(), rel=0.03) and np.corrcoef(predicted, X.a)[0, 1] > 0.98
+
+
+@pytest.mark.filterwarnings("error:.*wild")
+def test_a_skewed_targets_giant_and_a_large_exposure_are_not_wild():
+    X, rng = numbers(1000)
+    X.loc[0, "a"] = X.a.max() + 0.8
+    assert OrdBoostRegressor(**FAST).fit(X, np.exp(2 * X.a)).model_.forest.n_stages
+    X["log_years"] = np.append(12, np.zeros(999))
+    counts = rng.poisson(np.exp(X.log_years + X.b / 2))
+    model = OrdBoostRegressor(loss="poisson", offset_column="log_years", n_estimators=50).fit(X, counts)
+    assert model.predict(X)[0] == pytest.approx(counts[0], rel=0.05)
 
 
 @pytest.mark.parametrize("by", ["level", "number"])

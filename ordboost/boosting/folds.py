@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ordboost.boosting.plan import Blocks, FitPlan, Validation
-from ordboost.dataset.targets import Targets, Total
+from ordboost.dataset.targets import Targets, Total, unchanged
 from ordboost.features.order import Order
 
 BODY_SHARES = (0.45, 0.72)  # of the training rows
@@ -46,7 +46,7 @@ class Splitter:
     n_learning: int
     rng: np.random.Generator
     shared_rng: np.random.Generator  # orders groups, and gives the same numbers on every worker
-    total: Total = lambda counts: counts
+    total: Total = unchanged
     lots: np.ndarray | None = None  # random groups, which stand in for single rows on a cluster
     span_shares: Sequence[float] = ()
 

@@ -17,12 +17,13 @@ from ordboost.boosting.grower import Step
 from ordboost.boosting.member import Member
 from ordboost.boosting.plan import FitPlan
 from ordboost.dataset import Dataset, Targets
-from ordboost.dataset.targets import Total
+from ordboost.dataset.targets import Total, unchanged
 from ordboost.dataset.variants import ungrouped, with_time
 from ordboost.features.encoding import CellEncoder, Encoder, KeyEncoder, encoder_for
 from ordboost.features.order import Order
 from ordboost.features.specs import FeatureSpec, KeySpec, WordSpec
 from ordboost.features.statistics import StatisticTargets
+from ordboost.features.table import Table
 from ordboost.kernels import state
 from ordboost.threads import column_threads, run_all
 
@@ -51,10 +52,7 @@ class LocalBackend:
         targets, n_learning = self.dataset.targets, self.dataset.n_learning
         averaged = plan.objective.statistic_targets(targets, n_learning)
         specs, n_threads = plan.features, column_threads(self.n_threads, n_learning)
-        encode = partial(encoder_for, targets=averaged)
-        waiting = dict(
-            zip(specs, run_all(lambda spec: encode(spec, self.dataset.table), specs, n_threads), strict=True)
-        )
+        waiting = _encoders(specs, self.dataset.table, averaged, n_threads)
         self.dataset = replace(self.dataset, table=self.dataset.table.storing([]))
         pa.default_memory_pool().release_unused()  # what reading the columns left behind
         members = LocalMembers(plan, targets, local_folds(plan, targets, n_learning), self.n_threads)
@@ -62,14 +60,20 @@ class LocalBackend:
         return members
 
 
+def _encoders(
+    specs: list[FeatureSpec], table: Table, averaged: StatisticTargets, n_threads: int
+) -> dict[FeatureSpec, Encoder]:
+    return dict(zip(specs, run_all(partial(encoder_for, table=table, targets=averaged), specs, n_threads), strict=True))
+
+
 class LocalMembers:
     def __init__(
-        self, plan: FitPlan, targets: Targets, folds: Sequence[Fold], n_threads: int, total: Total | None = None
+        self, plan: FitPlan, targets: Targets, folds: Sequence[Fold], n_threads: int, total: Total = unchanged
     ) -> None:
         check_footprint(plan, len(folds[0].order.rows))
         self.plan, self.n_threads, self.total, learnt = plan, n_threads, total, plan.objective.tamed(targets)
         self.members = [
-            Member(plan, own, _by_recency(learnt, own.half_life, fold.order, total or (lambda sums: sums)), fold)
+            Member(plan, own, _by_recency(learnt, own.half_life, fold.order, total), fold)
             for own, fold in zip(plan.members, folds, strict=True)
         ]
         self.scored_rows = {member.plan.fold: member.fold.scored_rows for member in self.members}
@@ -93,7 +97,7 @@ class LocalMembers:
             for member, in_order, bins in places[spec]:
                 encoder.fill(member.order, in_order, bins)
                 if isinstance(encoder, KeyEncoder | CellEncoder) and spec in member.plan.effects:
-                    self.fitters[member][spec] = EffectFitter(member, spec, encoder, self.total or (lambda sums: sums))
+                    self.fitters[member][spec] = EffectFitter(member, spec, encoder, self.total)
             if keep:
                 self.statistics[spec] = encoder.statistics()
 
@@ -119,7 +123,7 @@ class LocalMembers:
             return effects
 
         # Workers must add up their sums in the same order, and a user's loss may not be safe on threads.
-        in_turn = self.total or self.plan.objective.loss.derives_in_python
+        in_turn = self.total is not unchanged or self.plan.objective.loss.derives_in_python
         return run_all(fit, self.members, 1 if in_turn else self.n_threads)
 
     def _abort(self) -> None:

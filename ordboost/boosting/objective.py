@@ -19,6 +19,7 @@ class Winsor(NamedTuple):
     low: np.ndarray
     high: np.ndarray
     shift: np.ndarray
+    notes: tuple[str, ...]  # for the user
 
 
 @dataclass(frozen=True)

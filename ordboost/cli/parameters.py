@@ -71,7 +71,7 @@ options = arguments.together(
         metavar="COLUMN=KIND",
         help="Read a column as numeric, categorical, text, datetime, duration or boolean, or ignore it. Repeatable.",
     ),
-    _option("--time-column", "COLUMN", "Learn in this order, and hold out the latest rows."),
+    _option("--time-column", "COLUMN", "Fit for later rows, and score on the latest."),
     _option("--group-column", "COLUMN", "Keep rows with the same value together. In ranking, the query."),
     _option("--offset-column", "COLUMN", "Add this to the raw score: the log of the exposure, for counts."),
     _option("--loss", click.Choice(list(LOSSES)), "By default, the usual loss of the task."),

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ordboost.dataset.arguments import Columns, Roles, names_in, target_columns
-from ordboost.dataset.targets import Targets, Total
+from ordboost.dataset.targets import Targets, Total, unchanged
 from ordboost.frames import Source, read_groups, read_labels, read_numbers, read_order, read_weights
 from ordboost.limits import check_class_counts, check_not_continuous, check_targets
 
@@ -137,7 +137,7 @@ def _class_weights(class_weight: Any, learning: Targets, classes: np.ndarray, to
 
 
 def weighted(
-    parts: Sequence[Targets], class_weight: Any = None, classes: Any = None, total: Total = lambda sums: sums
+    parts: Sequence[Targets], class_weight: Any = None, classes: Any = None, total: Total = unchanged
 ) -> list[Targets]:
     """Apply the class weights of the first part, and give each part's weights a mean of 1 over all workers."""
     if class_weight is None and all(part.weights is None for part in parts):

@@ -8,6 +8,11 @@ import numpy as np
 Total = Callable[[np.ndarray], np.ndarray]  # adds an array up over all workers, where there are any
 
 
+def unchanged(sums: np.ndarray) -> np.ndarray:
+    """The total where one process has all the rows."""
+    return sums
+
+
 @dataclass(frozen=True)
 class Targets:
     values: np.ndarray  # (rows, targets): numbers, or places in the classes

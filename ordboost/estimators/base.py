@@ -117,6 +117,8 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             warnings.warn(f"time_limit={self.time_limit} ran out before the first tree.", stacklevel=3)
         elif not self.model_.forest.depths.any():
             warnings.warn("The model is a constant: the fit found no split that predicts the target.", stacklevel=3)
+        for note in winsor.notes if (winsor := fit.run.plan.objective.winsor) else ():
+            warnings.warn(note, stacklevel=3)
         warn_of_leakage(fit)
 
     def _watched(

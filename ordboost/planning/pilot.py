@@ -20,12 +20,11 @@ from ordboost.planning.layout import View, laid_out, validation_for
 from ordboost.planning.offers import Offers
 from ordboost.planning.request import FitRequest
 from ordboost.planning.screening import Parts, Residuals, Screen
-from ordboost.planning.views import blend_weights, views_of
+from ordboost.planning.views import views_of, weighed
 from ordboost.threads import column_threads
 
 _FEWEST_ROWS = 50  # that a pilot can learn anything from
 _LEAST_USE = 0.25  # of the mean number of splits on a feature
-
 _MOST_EFFECTS = 8  # keys. Each costs four bytes a row, and a pass over the rows at every refit
 # Effects help a short, coarse pilot more than the real fit, so they must lower its loss by a share. A large share shows
 # a floor under the statistics, which would mislead the screening: such effects come first.
@@ -131,25 +130,12 @@ def choose_views(
     plain = _view(features, pilot.effects)
     if offers.dataset.targets.times is None or pilot.out_of_time or not (pilot.run and pilot.run.losses):
         return offers, [plain], pilot.run
-    return offers, *_backtested(pilot, views_of(offers, plain, pilot.gains))
-
-
-def _backtested(pilot: Pilot, views: list[View]) -> tuple[list[View], Run]:
-    """The views that earn a weight on the latest rows, and the longest of their runs."""
-    runs = []
+    views, runs = views_of(offers, plain, pilot.gains), []
     for view in views:  # the whole table's specs serve its sample too
         runs.append(pilot.trial(view, pilot.offers)[0])
         if cause := runs[-1].stopped_by:
             raise cause
-    kept = [own for own in zip(views, runs, blend_weights(runs).tolist(), strict=True) if own[2]]
-    longest = max((run for _, run, _ in kept), key=lambda run: run.best_trees)
-    paces = [
-        1.0 if pilot.request.learning_rate else max(run.best_trees, 8) / max(longest.best_trees, 8)
-        for _, run, _ in kept
-    ]
-    return [
-        replace(view, weight=weight, pace=pace) for (view, _, weight), pace in zip(kept, paces, strict=True)
-    ], longest
+    return offers, *weighed(views, runs, keeps_rate=request.learning_rate is not None)
 
 
 def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
@@ -162,9 +148,8 @@ def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
     for _ in range(effort.generations):
         screen.look_at(pilot.importances(), pilot.residuals)
         codes = screen.codes()
-        if not pilot.try_out(
-            list(map(offers.key, codes + screen.combinations(effort.combinations))), most + len(codes)
-        ):
+        keys = codes + screen.combinations(effort.combinations)
+        if not pilot.try_out(list(map(offers.key, keys)), most + len(codes)):
             break
     screen.look_at(pilot.importances(), pilot.residuals)
     if not pilot.effects:

@@ -19,6 +19,7 @@ _PERIODS = 64  # in the training span, at most. As many again follow it, and wit
 _FEWEST_PERIODS = 4  # that can tell drift from noise
 _MOST_SERIES, _MOST_KEYS = 1200, 3  # a model holds a byte or three for each series and period
 _LIKE_TIME = 0.98  # the correlation with time at which a number is just another clock
+_FIRST_CHECK = 8  # trees: a pilot cannot tell shorter lengths apart
 _VOTES = 10  # that the views' weights are made of
 # One backtest is a noisy judge, and the view with a trend is the best on most tables. So it starts with some votes,
 # unless its loss is more than so many times the lowest.
@@ -97,7 +98,16 @@ def _clocks(offers: Offers) -> set[int]:
     return found
 
 
-def blend_weights(runs: Sequence[Run]) -> np.ndarray:
+def weighed(views: Sequence[View], runs: Sequence[Run], keeps_rate: bool) -> tuple[list[View], Run]:
+    """The views that earn a weight in these backtests, paced to end together, and the longest of their runs."""
+    weights = _blend_weights(runs)
+    lengths = np.array([max(run.best_trees, _FIRST_CHECK) for run in runs]) * (weights > 0)
+    paces = np.ones(len(runs)) if keeps_rate else lengths / lengths.max()
+    kept = [replace(views[at], weight=float(weights[at]), pace=float(paces[at])) for at in np.flatnonzero(weights)]
+    return kept, runs[max(np.flatnonzero(weights), key=lambda at: runs[at].best_trees)]
+
+
+def _blend_weights(runs: Sequence[Run]) -> np.ndarray:
     """Greedy ensemble selection on the rows that all these runs were scored on."""
     objective, scores = runs[0].plan.objective, [np.asarray(run.best_scores) for run in runs]
     scored, votes, total = objective.tamed(runs[0].scored), np.zeros(len(runs)), np.zeros_like(scores[0])

@@ -1,10 +1,9 @@
-"""Wild targets: a few rows, each with a larger squared error than all the ordinary rows together.
+"""Wild targets: a few rows, far beyond the rest, each with a larger squared error than the rest together.
 
 Left alone they decide every split and the stopping point, so that nothing else is learnt. If no column says which rows
 they are, all that can be learnt of them is their share of the mean.
 """
 
-import warnings
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,6 +16,7 @@ from ordboost.features.definitions import Binned, Part
 from ordboost.features.table import Table
 
 _FEWEST_ROWS = 100  # among fewer, one ordinary row can outweigh the rest
+_GAP = 10  # times the largest ordinary error. A skewed target's own largest values seldom leap so far
 _BY_CHANCE = 0.01  # how often some column may seem to predict wild rows that are drawn at random
 
 
@@ -25,34 +25,41 @@ def find_winsor(dataset: Dataset, loss: Loss) -> Winsor | None:
     learning = dataset.learning
     if len(learning) < _FEWEST_ROWS or loss.most_wild * len(learning) < 1:
         return None
+    if learning.offsets is not None and not np.any(loss.additive_offset(learning)):  # an exposure may explain any size
+        return None
     values = learning.values - loss.additive_offset(learning)
-    found = [_limits(own, dataset, loss, name) for own, name in zip(values.T, dataset.target_names, strict=True)]
-    low, high, shift = np.transpose(found)
-    return Winsor(low, high, shift) if np.isfinite([low, high]).any() else None
+    low, high, shift, n_wild = np.transpose([_limits(own, dataset, loss) for own in values.T])
+    if not n_wild.any():
+        return None
+    notes = tuple(
+        f"The target {name!r} has {count:.0f} wild value(s) that no column predicts, such as "
+        f"{own[np.abs(own - np.median(own)).argmax()]:g}, while the rest lie from {least:g} to {most:g}. They count "
+        "towards the mean alone. Correct them if they are mistakes."
+        for name, own, least, most, count in zip(dataset.target_names, values.T, low, high, n_wild, strict=True)
+        if count and not loss.searches_line
+    )
+    return Winsor(low, high, shift, notes)
 
 
-def _limits(values: np.ndarray, dataset: Dataset, loss: Loss, name: str) -> tuple[float, float, float]:
+def _limits(values: np.ndarray, dataset: Dataset, loss: Loss) -> tuple[float, float, float, int]:
+    """The lowest and highest ordinary value, the shift, and the number of wild values."""
     errors = values - np.median(values)
     squares = (errors / (np.abs(errors).max() or 1)) ** 2
     n_most = int(loss.most_wild * len(values))
     ordinary, largest = np.split(np.argpartition(squares, -n_most), [-n_most])
     largest = largest[np.argsort(-squares[largest])]
     below = squares[ordinary].sum() + np.append(np.cumsum(squares[largest[::-1]])[-2::-1], 0)
-    for n_wild in np.flatnonzero((squares[largest] > below) & (below > 0))[::-1] + 1:
+    following = np.append(squares[largest[1:]], squares[ordinary].max())
+    is_last_wild = (squares[largest] > np.maximum(below, _GAP**2 * following)) & (below > 0)
+    for n_wild in np.flatnonzero(is_last_wild)[::-1] + 1:
         if not _is_predictable(wild := largest[:n_wild], dataset.table):
             rest = np.delete(values, wild)
             if loss.searches_line:  # its trees ignore them anyway, but its value would hide all progress
-                return rest.min(), rest.max(), 0.0
+                return rest.min(), rest.max(), 0.0, n_wild
             excess = np.average(values - values.clip(rest.min(), rest.max()), weights=dataset.learning.weights)
-            warnings.warn(
-                f"The target {name!r} has {n_wild} wild value(s) that no column predicts, such as {values[wild[0]]:g} "
-                f"in row {wild[0]} (counting from 0), while the rest lie from {rest.min():g} to {rest.max():g}. They "
-                "count towards the mean alone. Correct them if they are mistakes.",
-                stacklevel=2,
-            )
             # The excess's estimate has a relative variance of 1 / n_wild, and is shrunk by as much.
-            return rest.min(), rest.max(), excess * (1 - 1 / n_wild)
-    return -np.inf, np.inf, 0.0
+            return rest.min(), rest.max(), excess * (1 - 1 / n_wild), n_wild
+    return -np.inf, np.inf, 0.0, 0
 
 
 def _is_predictable(wild: np.ndarray, table: Table) -> bool:
