@@ -71,7 +71,7 @@ def pilot_ensemble(request: FitRequest, sample: Dataset, n_columns: int) -> Ense
     )
     n_members = min(effort.members, 4 if pilot_rows < 4000 else 2 if pilot_rows < 40_000 else 1)
     if sample.targets.times is not None:  # more members would not bring more rows to score
-        n_members = min(n_members, 2)
+        n_members = -(-n_members // 2)
     return Ensemble(n_members, settings, Stopping(n_trees, patience=16))
 
 

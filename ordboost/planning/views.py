@@ -100,11 +100,11 @@ def _clocks(offers: Offers) -> set[int]:
 
 def weighed(views: Sequence[View], runs: Sequence[Run], keeps_rate: bool) -> tuple[list[View], Run]:
     """The views that earn a weight in these backtests, paced to end together, and the longest of their runs."""
-    weights = _blend_weights(runs)
+    chosen = np.flatnonzero(weights := _blend_weights(runs)).tolist()
     lengths = np.array([max(run.best_trees, _FIRST_CHECK) for run in runs]) * (weights > 0)
     paces = np.ones(len(runs)) if keeps_rate else lengths / lengths.max()
-    kept = [replace(views[at], weight=float(weights[at]), pace=float(paces[at])) for at in np.flatnonzero(weights)]
-    return kept, runs[max(np.flatnonzero(weights), key=lambda at: runs[at].best_trees)]
+    kept = [replace(views[at], weight=float(weights[at]), pace=float(paces[at])) for at in chosen]
+    return kept, runs[max(chosen, key=lambda at: runs[at].best_trees)]
 
 
 def _blend_weights(runs: Sequence[Run]) -> np.ndarray:
