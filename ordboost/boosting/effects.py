@@ -76,6 +76,8 @@ def _penalty(
     penalty: np.ndarray, pulls: np.ndarray, hessians: np.ndarray, dispersion: np.ndarray, n_rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The noise's variance over the effects', a few steps nearer to MacKay's fixed point; and the former."""
+    # From a huge penalty the way back is slow, and effects that other terms hid at first would stay shrunk to nothing.
+    penalty = np.minimum(penalty, 10 * hessians.max(axis=0) + 1e-9)
     for _ in range(3):
         n_fitted = (hessians / (hessians + penalty)).sum(axis=0)
         noise = dispersion * n_rows / np.maximum(n_rows - n_fitted, 1)
