@@ -1,7 +1,7 @@
 """Which columns the arguments and parameters of a fit mean."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -24,6 +24,7 @@ class Roles:
     offset_column: Any = None
     column_types: Any = None
     monotone_constraints: Any = None
+    interaction_constraints: Any = None  # lists of columns that may act together. [] allows none, and None all
     class_weight: Any = None
 
     @property
@@ -36,7 +37,8 @@ class Roles:
         kinds = {name: "ignore" for name in named.values() if name != named.get("time_column")}
         kinds |= check_column_types(self.column_types, names)
         signs = _monotone_signs(self.monotone_constraints, names, kinds)
-        return replace(self, column_types=kinds, monotone_constraints=signs, **named)
+        sets = _interacting_sets(self.interaction_constraints, names, kinds)
+        return replace(self, column_types=kinds, monotone_constraints=signs, interaction_constraints=sets, **named)
 
 
 def input_names(source: Source, y: Any, sample_weight: Any) -> list[str]:
@@ -130,6 +132,20 @@ def _monotone_signs(constraints: Any, names: Sequence[str], kinds: Mapping[str, 
             raise ValueError(f"monotone_constraints has {len(constraints)} signs for {len(names)} columns.")
         constraints = dict(zip(names, constraints, strict=True))
     signs = {column_name(key, names, "monotone_constraints"): int(sign) for key, sign in constraints.items()}
-    if unread := [name for name, sign in signs.items() if sign and kinds.get(name) == "ignore"]:
-        raise ValueError(f"monotone_constraints names {unread[0]!r}, which is not a feature.")
-    return {name: sign for name, sign in signs.items() if sign}
+    signs = {name: sign for name, sign in signs.items() if sign}
+    _check_features(signs, kinds, "monotone_constraints")
+    return signs
+
+
+def _interacting_sets(constraints: Any, names: Sequence[str], kinds: Mapping[str, str]) -> list[list[str]] | None:
+    """Sorted, and without lists of one column, which acts alone anyway."""
+    if constraints is None:
+        return None
+    sets = {tuple(sorted({column_name(key, names, "interaction_constraints") for key in own})) for own in constraints}
+    _check_features(sorted(set().union(*sets)), kinds, "interaction_constraints")
+    return [list(own) for own in sorted(sets) if len(own) > 1]
+
+
+def _check_features(names: Iterable[str], kinds: Mapping[str, str], parameter: str) -> None:
+    if unread := [name for name in names if kinds.get(name) == "ignore"]:
+        raise ValueError(f"{parameter} names {unread[0]!r}, which is not a feature.")
