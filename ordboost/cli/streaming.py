@@ -30,18 +30,21 @@ def write_by_batch(
 
     `width` is the number of columns that `compute` makes, where they are many more than the model's outputs.
     """
-    needed = [*model.schema.needed_columns(source), *keep]
-    if model.offset_column is not None:
-        needed.append(source.spelling_of(model.offset_column))
-    batch_rows = min(MAX_BATCH_ROWS, max(1024, _BATCH_CELLS // (len(needed) + len(model.bias) + width)))
     n_rows = 0
     with TableWriter(output) as writer:
-        for batch in _counted(source.batches(batch_rows, needed)):
+        for batch in batches_for(model, source, keep, width):
             writer.write(result_table(batch, keep, compute(batch)))
             n_rows += batch.n_rows
         if not n_rows:
             writer.write(result_table(source, keep, compute(source)))
     return n_rows
+
+
+def batches_for(model: Model, source: Source, keep: Sequence[str] = (), width: int = 0) -> Iterator[Source]:
+    """Batches that hold the columns which the model needs, and the `keep` columns."""
+    needed = [*model.schema.needed_columns(source), *keep, *map(source.spelling_of, model.offset_columns)]
+    batch_rows = min(MAX_BATCH_ROWS, max(1024, _BATCH_CELLS // (len(needed) + len(model.bias) + width)))
+    return _counted(source.batches(batch_rows, needed))
 
 
 def result_table(source: Source, keep: Sequence[str], columns: Columns, blank: np.ndarray | None = None) -> pa.Table:

@@ -74,6 +74,7 @@ def recorded(fit: Fit, estimator: Any, request: FitRequest, scores: Scores, back
         roles=roles.columns,
         column_types=roles.column_types,
         monotone_signs=roles.monotone_constraints,
+        interaction_sets=roles.interaction_constraints,
         n_rows=dataset.n_all_rows,
         held_out=held_out,
         curves=curves,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from ordboost.explain.wording import MISSING, NAMED_NUMBERS, PART_NAMES
 from ordboost.features.table import dense_numbers
-from ordboost.frames import Source
+from ordboost.frames import Source, read_numbers
 from ordboost.frames.cells import Cells
 from ordboost.frames.words import split_text
 from ordboost.model.model import Model
@@ -46,8 +46,9 @@ def effect_of(model: Model, source: Source, column: int, contributions: np.ndarr
     """`contributions` are the column's: (rows, outputs)."""
     schema = model.schema
     about, parts = schema.columns[column], {schema.fields[index].part: index for index in schema.fields_of[column]}
-    if about.name == model.offset_column:
-        return _number_effect(f"{about.name} (the offset)", model.offsets(source)[:, 0], contributions)
+    if role := model.offset_columns.get(about.name):
+        given = read_numbers(source.column(source.spelling_of(about.name)), about.name, role)
+        return _number_effect(f"{about.name} (the {role.removesuffix(' column')})", given, contributions)
     if not parts:
         raise ValueError(f"The model does not read the column {about.name!r} ({about.kind}), so it has no effect.")
     if about.kind in ("categorical", "text", "boolean") or not parts.keys() & {"value", "trend", "present"}:

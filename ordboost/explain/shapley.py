@@ -127,7 +127,7 @@ def shap_values(model: Model, source: Source, n_jobs: int | None = None) -> np.n
         bins = model.binner.bins(model.schema.read(batch, model.binner.fields), 0, n_rows)
         if len(explainer.columns):
             values[:, explainer.columns] = explainer.values(bins, n_rows, thread_count(n_jobs)).transpose(2, 0, 1)
-        if model.offset_column is not None:
-            values[:, names.index(model.offset_column)] += model.offsets(batch)
+        for name, offsets in model.offsets(batch).items():
+            values[:, names.index(name)] += offsets
         start += n_rows
     return result

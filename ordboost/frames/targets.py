@@ -122,6 +122,15 @@ def read_numbers(values: Any, name: str, role: str = "target") -> np.ndarray:
     return _finite(numbers.floats().astype(np.float64, copy=False), name, role)
 
 
+def read_offsets(values: Any, name: str, role: str) -> np.ndarray:
+    """Return what an "offset column" or an "exposure column" adds to the raw scores: (rows, 1)."""
+    numbers = read_numbers(values, name, role)
+    if role == "exposure column":
+        _refuse_values(numbers <= 0, numbers, f"The {role} {name!r} must be positive, and not a logarithm")
+        numbers = np.log(numbers)
+    return numbers[:, None]
+
+
 def read_weights(values: Any, name: str, n_rows: int) -> np.ndarray:
     """Return a float64 weight for each row: finite, not negative and not all zero."""
     weights = read_numbers(np.full(n_rows, values) if isinstance(values, int | float) else values, name, "weight")

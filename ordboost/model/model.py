@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ordboost.features.definitions import EFFECT, Feature, Statistic
-from ordboost.frames import Schema, Source, read_numbers
+from ordboost.frames import Schema, Source
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import match_headers
+from ordboost.frames.targets import read_offsets
 from ordboost.model.binner import Binner
 from ordboost.model.evaluator import Evaluator
 from ordboost.model.forest import Forest
@@ -31,6 +32,7 @@ class Model:
     link: str  # a key of LINKS
     classes: np.ndarray | None = None
     offset_column: str | None = None  # added to the raw score
+    exposure_column: str | None = None  # whose log is added to the raw score
     gate: int | None = None  # the feature whose bin 2, a later date or a new customer, picks other trees
     outputs: list[str] = field(default_factory=list)  # the targets' or the quantiles' names
     members: list[MemberRecord] = field(default_factory=list)
@@ -89,30 +91,38 @@ class Model:
             np.add(sums, self.bias, out=scores[start:stop])
 
         run_all(score, range(0, n_rows, step), n_threads)
-        if self.offset_column is not None:
-            scores += self.offsets(batch)
+        for offsets in self.offsets(batch).values():
+            scores += offsets
         return scores
 
-    def offsets(self, batch: Source) -> np.ndarray:
-        """What the offset column adds to the raw scores: (rows, 1)."""
-        if self.offset_column is None:
-            return np.zeros((batch.n_rows, 1))
-        return read_numbers(batch.column(self._offset_header(batch.positions)), self.offset_column)[:, None]
+    @lazy
+    def offset_columns(self) -> dict[str, str]:
+        """The offset and exposure columns that there are, each with its role."""
+        named = [(self.offset_column, "offset column"), (self.exposure_column, "exposure column")]
+        return {name: role for name, role in named if name is not None}
+
+    def offsets(self, batch: Source) -> dict[str, np.ndarray]:
+        """What each of those columns adds to the raw scores: (rows, 1)."""
+        return {
+            name: read_offsets(batch.column(_header(name, role, batch.positions)), name, role)
+            for name, role in self.offset_columns.items()
+        }
 
     def raw_score_of(self, record: Mapping[str, Any]) -> np.ndarray:
         """The same as `raw_scores` for one row, with less work around it: (1, outputs)."""
         bins = self.binner.bins_of_record(self.schema.read_record(record, self.binner.fields))
         scores = self._sum(bins, 1) + self.bias
-        if self.offset_column is not None:
-            scores += read_numbers([record[self._offset_header(record)]], self.offset_column)
+        for name, role in self.offset_columns.items():
+            scores += read_offsets([record[_header(name, role, record)]], name, role)
         return scores
-
-    def _offset_header(self, names: Mapping[Any, Any]) -> Any:
-        given = {str(name): name for name in names}
-        if not (found := match_headers([str(self.offset_column)], given)):
-            raise ValueError(f"The offset column {self.offset_column!r} is missing. The model needs it to predict.")
-        return given[found.popitem()[1]]
 
     def respond(self, raw_scores: np.ndarray) -> np.ndarray:
         """Probabilities or values: (rows, classes or outputs)."""
         return LINKS[self.link](raw_scores)
+
+
+def _header(name: str, role: str, names: Mapping[Any, Any]) -> Any:
+    given = {str(own): own for own in names}
+    if not (found := match_headers([name], given)):
+        raise ValueError(f"The {role} {name!r} is missing. The model needs it to predict.")
+    return given[found.popitem()[1]]

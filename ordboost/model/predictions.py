@@ -58,7 +58,7 @@ def staged_scores(model: Model, source: Source) -> Iterator[np.ndarray]:
     """The raw scores after each boosting iteration."""
     n_rows = source.n_rows
     bins = model.binner.bins(model.schema.read(source, model.binner.fields), 0, n_rows)
-    scores = model.bias + model.offsets(source)
+    scores = sum(model.offsets(source).values(), np.tile(model.bias, (n_rows, 1)))
     edges = model.forest.stages.searchsorted(np.arange(model.forest.n_stages + 1))
     for stage in range(model.forest.n_stages):
         scores = scores + model.evaluator.sum(bins, n_rows, slice(edges[stage], edges[stage + 1]))

@@ -54,6 +54,7 @@ class FitRecord:
     roles: dict[str, str] = field(default_factory=dict)  # the time, group and offset columns, by parameter
     column_types: dict[str, str] = field(default_factory=dict)
     monotone_signs: dict[str, int] = field(default_factory=dict)
+    interaction_sets: list[list[str]] | None = None
     n_rows: int = 0
     held_out: HeldOut | None = None
     curves: dict[str, list[float | None]] = field(default_factory=dict)
@@ -71,8 +72,8 @@ def typed(value: Any, kind: Any) -> Any:
     if origin is dict and type(value) is dict:
         return {key: typed(own, inner[1]) for key, own in value.items()}
     if isinstance(kind, type) and is_dataclass(kind) and type(value) is dict:
-        if (hints := get_type_hints(kind)).keys() == value.keys():
-            return kind(**{name: typed(value[name], own) for name, own in hints.items()})
+        if (hints := get_type_hints(kind)).keys() >= value.keys():  # an absent entry takes its default, if it has one
+            return kind(**{name: typed(own, hints[name]) for name, own in value.items()})
     elif kind is Any or type(value) is kind or (kind is float and type(value) is int):
         return value
     raise TypeError(f"{type(value).__name__} in place of {kind}")
