@@ -26,11 +26,13 @@ def sum_levels(rows: Rows, scratch: Scratch, codes: np.ndarray, floors: np.ndarr
             for row in range(start, stop):
                 level, weight = np.uint32(codes[row]), rows.weights[row] if rows.weights.size else np.float32(1)
                 for output in range(width // MODELS):
+                    if np.isnan(target := rows.targets[row * width // MODELS + output]):
+                        continue
                     for lane in range(output * MODELS + segment, (output + 1) * MODELS):
                         at = np.uint64((row - start) * width + lane)
                         gradient, hessian = gradients[at], hessians[at]
                         if is_robust:
-                            error = rows.targets[row * width // MODELS + output] - rows.scores[row * width + lane]
+                            error = target - rows.scores[row * width + lane]
                             hessian = abs(gradient) / max(abs(error), floors[lane])
                         sums[GRADIENT, level, lane] += gradient
                         sums[HESSIAN, level, lane] += hessian

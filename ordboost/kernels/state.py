@@ -23,14 +23,14 @@ BIN_STRIDE = 272  # cells between two columns' histograms: past 256, to spread t
 TILE = 64  # floats that the split scan takes at once
 MOMENTS = 5  # leaf sums of g, h, gz, hz and hzz, where z is the slope's column
 
-SQUARED, LOGISTIC, SOFTMAX, HUBER, QUANTILE, TWEEDIE, GIVEN = range(7)
+SQUARED, LOGISTIC, SOFTMAX, HUBER, QUANTILE, TWEEDIE, LOG_LOGISTIC, GIVEN = range(8)
 
 
 class Rows(NamedTuple):
     """`width` below is MODELS x outputs; several outputs are padded to a multiple of four."""
 
     bins: np.ndarray  # uint8 (columns, padded rows)
-    targets: np.ndarray  # float32 (padded rows x outputs)
+    targets: np.ndarray  # float32 (padded rows x outputs); NaN where a row lacks one
     weights: np.ndarray  # float32 (rows), or empty
     scores: np.ndarray  # float32 (padded rows x width)
     given: np.ndarray  # float32 (2, padded rows x width): derivatives from outside, for the loss GIVEN; or empty

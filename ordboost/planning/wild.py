@@ -28,6 +28,8 @@ def find_winsor(dataset: Dataset, loss: Loss) -> Winsor | None:
     if learning.offsets is not None and not np.any(loss.additive_offset(learning)):  # an exposure may explain any size
         return None
     values = learning.values - loss.additive_offset(learning)
+    if (missing := np.isnan(values)).any():
+        values = np.where(missing, np.nanmedian(values, axis=0), values)
     low, high, shift, n_wild = np.transpose([_limits(own, dataset, loss) for own in values.T])
     if not n_wild.any():
         return None
