@@ -71,6 +71,12 @@ class FittedMixin:
             raise AttributeError("The training data had no column names.")
         return np.array([column.name for column in self._model.schema.columns], object)
 
+    @feature_names_in_.setter
+    def feature_names_in_(self, names: None) -> None:
+        """shap sets None, so that it may pass arrays. Those are always taken, and matched by position."""
+        if names is not None:
+            raise AttributeError("A fitted model's columns cannot be renamed. Rename those of the data.")
+
     @property
     def settings_(self) -> dict[str, Any]:
         """The value that each parameter left to the data took."""

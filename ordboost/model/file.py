@@ -50,17 +50,18 @@ def from_bytes(data: bytes) -> Model:
     return unpack_model(unseal(data), version_of(data))
 
 
-def pickled(model: Model) -> tuple[Any, ...]:
+def state_of(model: Model) -> dict[str, Any]:
     """Labels that the format cannot hold, such as an Enum's members, travel beside it."""
     try:
-        return from_bytes, (to_bytes(model),)
+        return {"file": to_bytes(model)}
     except UnstorableLabel:
         assert model.classes is not None
-        return (
-            from_bytes,
-            (to_bytes(replace(model, classes=np.arange(len(model.classes)))),),
-            {"classes": model.classes},
-        )
+        return {"file": to_bytes(replace(model, classes=np.arange(len(model.classes)))), "classes": model.classes}
+
+
+def restore(model: Model, state: dict[str, Any]) -> None:
+    for name, value in state.items():
+        vars(model).update(vars(from_bytes(value)) if name == "file" else {name: value})
 
 
 def version_of(data: bytes) -> int:
