@@ -26,7 +26,8 @@ def sum_levels(rows: Rows, scratch: Scratch, codes: np.ndarray, floors: np.ndarr
             for row in range(start, stop):
                 level, weight = np.uint32(codes[row]), rows.weights[row] if rows.weights.size else np.float32(1)
                 for output in range(width // MODELS):
-                    if np.isnan(target := rows.targets[row * width // MODELS + output]):
+                    target = rows.targets[row * width // MODELS + output]
+                    if np.isnan(target):
                         continue
                     for lane in range(output * MODELS + segment, (output + 1) * MODELS):
                         at = np.uint64((row - start) * width + lane)
