@@ -20,6 +20,7 @@ def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         record["held_out"] = held_out | {"shuffled_score": None}
     n_members = min(chosen.get("n_members", 1), 64)
     return {name: value for name, value in document.items() if name != "info"} | {
+        "exposure_column": None,
         "gate": None,
         "outputs": list(map(str, info.get("quantiles" if document["link"] == "sorted" else "targets", []))),
         "members": [{"weight": 1 / n_members, "settings": chosen}] * n_members,

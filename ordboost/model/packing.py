@@ -32,6 +32,7 @@ def pack_model(model: Model) -> bytes:
         "link": model.link,
         "classes": None if model.classes is None else pack_labels(model.classes),
         "offset_column": model.offset_column,
+        "exposure_column": model.exposure_column,
         "gate": model.gate,
         "outputs": model.outputs,
         "members": list(map(asdict, model.members)),

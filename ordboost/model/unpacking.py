@@ -21,6 +21,7 @@ Arrays = Mapping[str, np.ndarray]
 _DESCRIBED = {
     "link": str,
     "offset_column": str | None,
+    "exposure_column": str | None,
     "gate": int | None,
     "outputs": list[str],
     "members": list[MemberRecord],

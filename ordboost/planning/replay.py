@@ -28,7 +28,8 @@ class Replay:
 
     def __init__(self, model: Model, offers: Offers) -> None:
         is_effect = model.holds_effects()
-        effects = replace(model, forest=model.forest.take(np.flatnonzero(is_effect)), offset_column=None)
+        stumps = model.forest.take(np.flatnonzero(is_effect))
+        effects = replace(model, forest=stumps, offset_column=None, exposure_column=None)
         self.effect_scores = np.concatenate([effects.raw_scores(source) for source in offers.dataset.table.sources])
         self.model = replace(model, forest=model.forest.take(np.flatnonzero(~is_effect)))
         self.dataset, forest = offers.dataset, self.model.forest

@@ -33,8 +33,9 @@ def needs_more_trees(earlier: Model, dataset: Dataset, request: FitRequest) -> b
         "loss": (record.settings["loss"], loss.name),
         "quantiles": (record.settings.get("quantiles"), loss.settings.get("quantiles")),
         "the outputs": ((earlier.link, len(earlier.bias)), (loss.link, loss.n_outputs)),
-        "the time, group and offset columns": (record.roles, roles.columns),
+        "the columns with a role": (record.roles, roles.columns),
         "monotone_constraints": (record.monotone_signs, roles.monotone_constraints),
+        "interaction_constraints": (record.interaction_sets, roles.interaction_constraints),
         "column_types": (record.column_types, roles.column_types),
     }
     for name, (before, now) in pairs.items():

@@ -23,7 +23,7 @@ Output = tuple[Tensor, Any, list[int]]  # with its type, and its shape after the
 def convert(model: Model) -> onnx.ModelProto:
     check_model(model)
     _check_size(2 * model.forest.values.nbytes)
-    graph = Graph.avoiding({model.offset_column or "", *(column.name for column in model.schema.columns)})
+    graph = Graph.avoiding({*model.offset_columns, *(column.name for column in model.schema.columns)})
     inputs = Inputs(graph)
     scores = _raw_scores(inputs, model)
     outputs = _outputs(graph, model, scores)
@@ -52,7 +52,7 @@ def _check_size(n_bytes: int) -> None:
 def _raw_scores(inputs: Inputs, model: Model) -> Tensor:
     graph = inputs.graph
     fields = read_fields(inputs, model.schema, (index for feature in model.features for index in feature.fields))
-    offsets = None if model.offset_column is None else inputs.add(model.offset_column, "number")
+    offsets = {name: inputs.add(name, "number") for name in model.offset_columns}
     if not inputs.forms:
         raise ValueError("The model cannot be exported to ONNX: it reads no column, so the graph would have no input.")
     if len(model.forest.splits):
@@ -61,8 +61,8 @@ def _raw_scores(inputs: Inputs, model: Model) -> Tensor:
         shape = graph.Concat(graph.Shape(next(iter(inputs.tensors.values()))), [len(model.bias)], axis=0)
         sums = graph.Expand(model.forest.values.sum(axis=0), shape)
     scores = graph.Add(graph.cast(sums, np.float64), model.bias)
-    if offsets is not None:
-        scores = graph.Add(scores, graph.Unsqueeze(offsets, [1]))
+    for name, values in offsets.items():
+        scores = graph.Add(scores, graph.Unsqueeze(graph.Log(values) if name == model.exposure_column else values, [1]))
     return graph.Slice(scores, [0], [-1])  # without the spare row
 
 
