@@ -17,7 +17,7 @@ class DriftSolver:
     def __init__(self, spec: EffectSpec, n_bins: int, n_lanes: int) -> None:
         self.n_bins, self.n_periods = n_bins, spec.n_periods
         self.damping = 1 - 1 / spec.n_periods  # a slope is remembered for as long as it has been watched
-        self.variances = np.tile([1.0, _FIRST_STEP, spec.has_trend * 0.1 / spec.n_periods**2, 0.01], (n_lanes, 1))
+        self.variances = np.tile([1.0, _FIRST_STEP, 0.1 / spec.n_periods**2, 0.01], (n_lanes, 1))
         self._work = np.empty((n_bins, 5))
 
     def solve(self, pulls: np.ndarray, hessians: np.ndarray, dispersion: np.ndarray) -> np.ndarray:

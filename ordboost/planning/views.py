@@ -9,32 +9,47 @@ from scipy.stats import rankdata
 from ordboost.boosting.loop import Run
 from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS
 from ordboost.features.bins import sampled
-from ordboost.features.definitions import Binned, Level, Part
-from ordboost.features.specs import BundleSpec, ColumnSpec, EffectSpec, FeatureSpec, KeySpec
+from ordboost.features.definitions import Binned, Level
+from ordboost.features.specs import BundleSpec, ColumnSpec, EffectSpec, FeatureSpec, KeySpec, thresholds
 from ordboost.planning.layout import View
 from ordboost.planning.offers import Offers
+from ordboost.planning.screening import Parts
 
-_HALF_LIFE = 0.2  # of the rows: as long as the backtest
+_HALF_LIFE = 0.35  # of the rows: the earliest still count for a seventh, which a slope in time needs
 _PERIODS = 64  # in the training span, at most. As many again follow it, and with them a time still fits a byte
 _FEWEST_PERIODS = 4  # that can tell drift from noise
 _MOST_SERIES, _MOST_KEYS = 1200, 3  # a model holds a byte or three for each series and period
 _LIKE_TIME = 0.98  # the correlation with time at which a number is just another clock
 _FIRST_CHECK = 8  # trees: a pilot cannot tell shorter lengths apart
 _VOTES = 10  # that the views' weights are made of
-# One backtest is a noisy judge, and the view with a trend is the best on most tables. So it starts with some votes,
-# unless its loss is more than so many times the lowest.
-_HEAD_START, _OUT_OF_THE_RUNNING = 4, 1.3
+_IN_THE_RUNNING = 1.3  # times the lowest loss. One backtest is a noisy judge, so each such view starts with a vote
 
 
 def views_of(offers: Offers, plain: View, gains: np.ndarray) -> list[View]:
-    """`plain` is the view that ignores time, and `gains` gives each field's importance to it."""
+    """`plain` is the view that ignores time, and `gains` gives each field's importance to it.
+
+    Paths carry a level's trend forward. Leaves with a slope in time carry that of any effect, as growth in ratios asks.
+    """
     clocks = _clocks(offers)
     plain = replace(plain, features=tuple(_without_slope(spec, clocks) for spec in plain.features))
-    views = [plain, replace(plain, half_life=_HALF_LIFE)]
-    if (periods := _periods(offers)) and offers.objective.loss.n_outputs <= MAX_STATISTIC_TARGETS:
-        features = tuple(spec for spec in plain.features if isinstance(spec, BundleSpec) or not clocks & {*spec.fields})
-        views += [_drifting(offers, replace(plain, features=features), gains, *periods, own) for own in (False, True)]
-    return views
+    if not (periods := _periods(offers)):
+        return [plain, replace(plain, half_life=_HALF_LIFE)]
+    features = tuple(spec for spec in plain.features if isinstance(spec, BundleSpec) or not clocks & {*spec.fields})
+    timeless = View(features, tuple(spec for spec in plain.effects if spec in features))
+    time, n_periods = periods
+    seasonal, paths = timeless, []
+    if offers.objective.loss.n_outputs <= MAX_STATISTIC_TARGETS:
+        keys = _series(offers, features, gains, n_periods)
+        seasonal = _with(timeless, [EffectSpec((*key, season)) for key in keys[:2] for season in offers.seasons])
+        moving = replace(seasonal, effects=tuple(spec for spec in seasonal.effects if spec.parts not in keys))
+        paths = [_with(moving, [EffectSpec((*key, time), n_periods) for key in keys])]
+    clock = ColumnSpec(time, thresholds(time.n_bins, gap_bin=n_periods))
+    sloped = [seasonal, replace(paths[0] if paths else seasonal, half_life=_HALF_LIFE)]
+    return [plain, *paths, *(replace(view, features=(*view.features, clock)) for view in sloped)]
+
+
+def _with(view: View, effects: list[EffectSpec]) -> View:
+    return replace(view, features=(*view.features, *effects), effects=(*effects, *view.effects))
 
 
 def _without_slope(spec: FeatureSpec, clocks: set[int]) -> FeatureSpec:
@@ -58,17 +73,12 @@ def _periods(offers: Offers) -> tuple[Binned, int] | None:
     return Binned((index,), times[-1] + step * (0.5 + steps * np.arange(1 - n_periods, n_periods))), n_periods
 
 
-def _drifting(offers: Offers, plain: View, gains: np.ndarray, time: Binned, n_periods: int, has_trend: bool) -> View:
-    """The level of the whole table, and of each series in it, follows its own path. The trees see no clock."""
-    table, features = offers.dataset.table, plain.features
+def _series(offers: Offers, features: Sequence[FeatureSpec], gains: np.ndarray, n_periods: int) -> list[Parts]:
+    """The keys whose levels may follow paths of their own: the whole table's, and then the leading codes."""
     codes = {spec.fields[0] for spec in features if not isinstance(spec, BundleSpec) and _is_code(spec)}
     most = min(_MOST_SERIES, 2 * offers.dataset.n_learning // n_periods)  # a series has a row in half of the periods
-    series = sorted((own for own in codes if table.radix(own) <= most and gains[own]), key=lambda own: -gains[own])
-    keys: list[tuple[Part, ...]] = [(), *((own,) for own in series[:_MOST_KEYS])]
-    effects = [EffectSpec((*key, time), n_periods, has_trend) for key in keys]
-    effects += [EffectSpec((*key, season)) for key in keys[:2] for season in offers.seasons]
-    static = [spec for spec in plain.effects if spec in features and spec.parts not in keys]
-    return replace(plain, features=(*features, *effects), effects=(*static, *effects))
+    series = [own for own in codes if offers.dataset.table.radix(own) <= most and gains[own]]
+    return [(), *((own,) for own in sorted(series, key=lambda own: -gains[own])[:_MOST_KEYS])]
 
 
 def _is_code(spec: FeatureSpec) -> bool:
@@ -81,20 +91,13 @@ def _clocks(offers: Offers) -> set[int]:
     """The fields of the columns that only count time, such as a year or a serial number. A date keeps its seasons."""
     table, times = offers.dataset.table, offers.dataset.learning.times
     assert times is not None
-    rows = sampled(np.arange(len(times)), 2000)
-    found = set()
+    rows, schema, found = sampled(np.arange(len(times)), 2000), table.schema, set()
     for index, spec in table.binning.items():
         if isinstance(spec.feature, Binned) and spec.usual_bin is None:
             ranks = rankdata([table.digits(spec.feature)[rows], times[rows]], axis=1)
             if np.ptp(ranks[0]) and abs(np.corrcoef(ranks)[0, 1]) > _LIKE_TIME:
-                found |= {
-                    index,
-                    *(
-                        own
-                        for own in table.schema.fields_of[table.schema.fields[index].column]
-                        if table.schema.fields[own].form == "code"
-                    ),
-                }
+                siblings = schema.fields_of[schema.fields[index].column]
+                found |= {index, *(own for own in siblings if schema.fields[own].form == "code")}
     return found
 
 
@@ -110,10 +113,9 @@ def weighed(views: Sequence[View], runs: Sequence[Run], keeps_rate: bool) -> tup
 def _blend_weights(runs: Sequence[Run]) -> np.ndarray:
     """Greedy ensemble selection on the rows that all these runs were scored on."""
     objective, scores = runs[0].plan.objective, [np.asarray(run.best_scores) for run in runs]
-    scored, votes, total = objective.tamed(runs[0].scored), np.zeros(len(runs)), np.zeros_like(scores[0])
-    has_trend = any(isinstance(spec, EffectSpec) and spec.has_trend for spec in runs[-1].plan.features)
-    if has_trend and runs[-1].best_loss < _OUT_OF_THE_RUNNING * min(run.best_loss for run in runs):
-        votes[-1], total = _HEAD_START, _HEAD_START * scores[-1]
+    scored, losses = objective.tamed(runs[0].scored), np.array([run.best_loss for run in runs])
+    votes = (losses < _IN_THE_RUNNING * losses.min()).astype(float)
+    total = np.tensordot(votes, scores, 1)
     for n_votes in range(int(votes.sum()) + 1, _VOTES + 1):
         best = np.argmin([objective.loss.mean(scored, (total + own) / n_votes) for own in scores])
         votes[best], total = votes[best] + 1, total + scores[best]
