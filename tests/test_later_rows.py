@@ -55,6 +55,33 @@ def test_a_trend_is_carried_forward(form):
     assert rmse(model, X[2000:], y[2000:]) < 3  # the last level, known exactly, would give 11.6
 
 
+@pytest.mark.parametrize("scored", [slice(2000, 2100), slice(1, 2100, 5)], ids=["later", "scattered"])
+def test_a_trend_is_carried_past_an_eval_set(scored):
+    X, y = rising()
+    training = np.setdiff1d(np.arange(2000), np.arange(2100)[scored])
+    model = OrdBoostRegressor(**FAST).fit(X.iloc[training], y[training], eval_set=(X[scored], y[scored]))
+    assert rmse(model, X[2100:], y[2100:]) < 3
+    assert model.held_out_["on"] == "eval_set"
+    assert model.best_score_ == pytest.approx(rmse(model, X[scored], y[scored]), rel=0.05)
+
+
+def test_a_time_column_gives_the_shuffled_score_too():
+    X, y = rising()
+    y = y + np.cumsum(np.random.default_rng(1).normal(0, 0.5, len(y)))  # a walk, which only hindsight can follow
+    held_out = OrdBoostRegressor(time_column="t", **FAST).fit(X, y).held_out_
+    assert held_out["on"] == "later rows" and 1 < held_out["shuffled_score"] < 0.5 * held_out["score"]
+
+
+def test_a_swing_that_grows_with_the_level_goes_on_growing():
+    X, _ = rising()
+    X["busy"] = np.arange(len(X)) % 3 == 0
+    y = 20 * np.exp(X.index / 1500) * (1 + 2 * X.busy) + X.x
+    model, last = OrdBoostRegressor(time_column="t").fit(X[:2000], y[:2000]), X[-50:]
+    swing = model.predict(last.assign(busy=True)) - model.predict(last.assign(busy=False))
+    assert swing.mean() > 1.02 * 40 * np.exp(2000 / 1500)  # as it was at the end of training
+    assert rmse(model, X[2000:], y[2000:]) < 17  # the last levels, known exactly, would give 25
+
+
 @pytest.mark.parametrize("loss", ["squared_error", "poisson", "absolute_error"])
 def test_a_panel_beats_last_years_value(loss):
     X, y, past = panel()

@@ -274,6 +274,7 @@ def test_oversampling_costs_little_and_is_scored_honestly():
     later = model.predict_proba(X[1500:])
     assert roc_auc_score(y[1500:], later[:, 1]) > roc_auc_score(y[1500:], X.a[1500:]) - 0.05
     assert model.best_score_ == pytest.approx(log_loss(y[1500:], later, sample_weight=1 + 6 * y[1500:]), rel=0.15)
+    assert model.held_out_["on"] == "new groups" and model.held_out_["shuffled_score"] < 0.97 * model.best_score_
 
 
 def test_intervals_cover_new_rows_after_a_double_load():

@@ -45,7 +45,7 @@ class Backend(Protocol):
         """What has passed between workers, if there are any."""
 
     def by_time(self, date: int) -> tuple["Backend", float]:
-        """The same rows with the column of this field for their time column, and the field's highest value."""
+        """The same rows with the column of this field for their time column, and the last instant that is not later."""
 
     def ungrouped(self) -> "Backend":
         """The same rows, without the groups that were found in them."""

@@ -18,7 +18,7 @@ from ordboost.boosting.member import Member
 from ordboost.boosting.plan import FitPlan
 from ordboost.dataset import Dataset, Targets
 from ordboost.dataset.targets import Total, unchanged
-from ordboost.dataset.variants import ungrouped, with_time
+from ordboost.dataset.variants import span_of, ungrouped, with_time
 from ordboost.features.encoding import CellEncoder, Encoder, KeyEncoder, encoder_for
 from ordboost.features.order import Order
 from ordboost.features.specs import FeatureSpec, KeySpec, WordSpec
@@ -35,8 +35,9 @@ class LocalBackend:
         self.dataset, self.n_threads, self.n_local_rows = dataset, n_threads, dataset.n_learning
 
     def by_time(self, date: int) -> tuple["LocalBackend", float]:
-        timed = LocalBackend(with_time(self.dataset, date, self.n_threads), self.n_threads)
-        return timed, float(self.dataset.table.numbers(date).max())
+        parts = np.split(self.dataset.table.numbers(date), [self.dataset.n_learning] * self.dataset.has_eval_set)
+        timed, last = with_time(self.dataset, date, list(map(span_of, parts)), self.n_threads)
+        return LocalBackend(timed, self.n_threads), last
 
     def ungrouped(self) -> "LocalBackend":
         return LocalBackend(ungrouped(self.dataset, self.n_threads), self.n_threads)

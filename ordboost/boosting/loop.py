@@ -41,6 +41,7 @@ class Run:
     best_metric: float = np.inf
     best_scores: np.ndarray | None = None  # raw
     last_scores: np.ndarray | None = None
+    shuffled: tuple[Targets, np.ndarray] | None = None  # random rows and their raw scores, where others were held out
     seconds: float = 0.0  # spent on growing and scoring
     out_of_time: bool = False
     stopped_by: BaseException | None = None  # Ctrl-C, or a lost worker

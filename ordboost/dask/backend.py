@@ -43,9 +43,10 @@ class ClusterBackend:
 
     def by_time(self, date: int) -> tuple["ClusterBackend", float]:
         timed, table = copy.copy(self), self.dataset.table
-        timed.dataset = with_time(self.dataset, date, 1)
         timed.reader = replace(self.reader, dates=Dates(table.schema, date, np.sort(table.numbers(date))))
-        return timed, max(self.workers.call(Shard.latest, timed.reader.dates))
+        parts = np.transpose(self.workers.call(Shard.spans, timed.reader.dates), (1, 2, 0))
+        timed.dataset, last = with_time(self.dataset, date, [(min(first), max(last)) for first, last in parts], 1)
+        return timed, last
 
     def ungrouped(self) -> "ClusterBackend":
         plain = copy.copy(self)

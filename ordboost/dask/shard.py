@@ -18,6 +18,7 @@ from ordboost.dask.partitions import Partitions, draw_sample
 from ordboost.dask.statistics import SharedStatisticTargets
 from ordboost.dask.targets import Dates, TargetReader
 from ordboost.dataset import Targets
+from ordboost.dataset.variants import span_of
 from ordboost.features.definitions import Feature
 from ordboost.features.encoding import encoder_for, parts_of
 from ordboost.features.table import Table
@@ -61,8 +62,8 @@ class Shard:
     def unseen_levels(self, schema: Schema) -> dict[int, pa.Array]:
         return schema.unseen_levels(self.parts[0])
 
-    def latest(self, dates: Dates) -> float:
-        return float(dates.of(self.parts[0]).max(initial=-np.inf))
+    def spans(self, dates: Dates) -> list[tuple[float, float]]:
+        return [span_of(dates.of(part)) for part in self.parts]
 
     def start(self, reader: TargetReader, plan: FitPlan, is_last: bool) -> Start:
         """Set the members up, together with the other shards. The raw rows are let go after their last use."""

@@ -34,8 +34,12 @@ class Scores(NamedTuple):
 
 
 def harder(shuffled: Scores, new: Scores) -> Scores:
-    """The score of later rows or new groups in front, where it is the worse."""
-    if shuffled.held_out is None or new.held_out is None or new.badness <= shuffled.badness:
+    """The score of later rows or new groups in front, where it is the worse. An eval_set's always is in front."""
+    if shuffled.held_out is None or new.held_out is None:
+        return shuffled
+    if shuffled.held_out.on == "eval_set":
+        return new if new.held_out.on == "eval_set" else shuffled
+    if new.badness <= shuffled.badness:
         return shuffled
     return shuffled._replace(held_out=replace(new.held_out, shuffled_score=shuffled.held_out.score))
 
@@ -113,7 +117,8 @@ class Monitor:
         )
         trees = [earlier_trees + count for count in run.checked_at]
         is_higher_better = any(own.higher_is_better for own in self.metrics if own.name == name)
-        held_out = HeldOut(name, to_plain(score), len(run.scored), on)
+        shuffled = to_plain(self._measure(*run.shuffled)[name]) if run.shuffled else None
+        held_out = HeldOut(name, to_plain(score), len(run.scored), on, shuffled)
         return Scores(held_out, to_plain({"trees": trees} | curves), -score if is_higher_better else score)
 
 

@@ -36,4 +36,7 @@ def refitted(plan: FitPlan, backtest: Run, backend: Backend, control: Control) -
         backtest.stopped_by = interruption
         return backtest
     backtest.stopped_by = run.stopped_by
-    return backtest if (run.stopped_by or run.out_of_time) and run.n_trees < backtest.trees_kept else run
+    if (run.stopped_by or run.out_of_time) and run.n_trees < backtest.trees_kept:
+        return backtest
+    backtest.shuffled = None if run.last_scores is None else (run.scored, run.last_scores)
+    return run

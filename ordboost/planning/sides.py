@@ -41,7 +41,7 @@ def deciding_field(dataset: Dataset, request: FitRequest) -> int | None:
             is_code = field.part == "level" and field.column in dataset.relation.columns
             if is_code and field.n_levels >= _NAMES_A_GROUP * (groups.max() + 1):
                 return index
-    if dataset.roles.time_column is not None or dataset.has_eval_set or dataset.n_learning < _FEWEST_ROWS:
+    if dataset.roles.time_column is not None or dataset.n_learning < _FEWEST_ROWS:
         return None
     medians = {}
     for index, spec in table.binning.items():
