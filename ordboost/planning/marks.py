@@ -27,7 +27,9 @@ def row_marks(model: Model, dataset: Dataset, earlier: Sequence[RowMarks] = ()) 
     """Marks that follow earlier ones take the same fields, so that one pass over a table checks them all."""
     splits = np.bincount(model.forest.splits[:, 0], minlength=len(model.features))
     busiest = (field for index in np.argsort(-splits, kind="stable") for field in model.features[index].fields)
-    fields = [field for field in dict.fromkeys(busiest) if model.schema.fields[field].form != "words"][:_MARKED_FIELDS]
+    fields = [field for field in dict.fromkeys(busiest) if model.schema.fields[field].form in ("number", "code")][
+        :_MARKED_FIELDS
+    ]
     fields = earlier[-1].fields if earlier and len(earlier[-1].fields) >= len(fields) else fields
     hashes = _hashes(fields, dataset)
     if len(hashes) <= _MARKED_ROWS:
