@@ -1,19 +1,22 @@
 """Measures of predictions: each loss's own, the usual ones, scikit-learn's scorers, and plain functions."""
 
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer, get_scorer_names, roc_auc_score
+from sklearn.metrics import get_scorer, get_scorer_names, roc_auc_score, roc_curve
 
 from ordboost.boosting.losses import Loss
+from ordboost.boosting.losses.classification import Logistic
 from ordboost.boosting.losses.ranking import ndcg
+from ordboost.boosting.losses.survival import concordance
 from ordboost.dataset import Targets
+from ordboost.dataset.rows import as_given
 from ordboost.frames.suggestions import suggest
 from ordboost.limits import MAX_ROWS
 from ordboost.model.predictions import decide
@@ -78,6 +81,8 @@ def _find(wanted: Any, loss: Loss, classes: np.ndarray | None) -> Metric:
     if isinstance(wanted, str):
         return _by_name(wanted, loss, classes)
     if hasattr(wanted, "_score_func"):  # made by make_scorer or get_scorer
+        if loss.is_censored:
+            raise ValueError("A scikit-learn scorer cannot tell censored times from events. Use 'concordance'.")
         name = ("neg_" if wanted._sign < 0 else "") + getattr(wanted._score_func, "__name__", "score")
         return Metric(name, partial(_score, wanted, 1, loss, classes), True)
     return Metric(getattr(wanted, "__name__", "metric"), partial(_call, wanted, loss, classes))
@@ -87,6 +92,10 @@ def _by_name(name: str, loss: Loss, classes: np.ndarray | None) -> Metric:
     own = own_metric(loss)
     if name == own.name:
         return own
+    if loss.is_censored != (name == "concordance"):
+        raise ValueError(f"The metric {name!r} does not apply to a model with the loss {loss.name!r}.")
+    if loss.is_censored:
+        return Metric(name, concordance, True)
     if found := re.fullmatch(r"ndcg(?:@([1-9]\d{0,8}))?", name):
         if classes is not None or loss.n_outputs > 1:
             raise ValueError(f"The metric {name!r} needs one numeric target.")
@@ -96,6 +105,10 @@ def _by_name(name: str, loss: Loss, classes: np.ndarray | None) -> Metric:
         raise ValueError(f"The metric {name!r} does not apply to a model with the loss {loss.name!r}.")
     if name == "auc" and loss.link == "softmax":
         return Metric(name, _mean_auc, True)
+    if name == "ks":
+        if loss.link != "binary":
+            raise ValueError("The metric 'ks' needs two classes.")
+        return Metric(name, _ks, True)
     codes = None if classes is None else np.arange(len(classes))  # so the second class is positive, whatever its label
     if name in usual:
         sign = -1 if usual[name].startswith("neg_") else 1
@@ -111,9 +124,7 @@ def _by_name(name: str, loss: Loss, classes: np.ndarray | None) -> Metric:
 
 def _truth(classes: np.ndarray | None, targets: Targets) -> tuple[np.ndarray, dict[str, Any]]:
     """The targets as the user gave them, and their weights as a keyword argument."""
-    values = targets.values if classes is None else classes[targets.values]
-    weights = {} if targets.weights is None else {"sample_weight": targets.weights}
-    return values[:, 0] if values.shape[1] == 1 else values, weights
+    return as_given(targets.values, classes), {} if targets.weights is None else {"sample_weight": targets.weights}
 
 
 def _call(
@@ -130,15 +141,47 @@ def _mean_auc(targets: Targets, responses: np.ndarray) -> float:
     return float(np.mean([roc_auc_score(codes == code, responses[:, code], **weights) for code in np.unique(codes)]))
 
 
+def _ks(targets: Targets, responses: np.ndarray) -> float:
+    """Kolmogorov and Smirnov's: the widest gap between the two classes' distributions of the score."""
+    false, true, _ = roc_curve(targets.values[:, 0], responses[:, 1], sample_weight=targets.weights)
+    return float(np.abs(true - false).max())
+
+
 def _ndcg(cutoff: int, targets: Targets, responses: np.ndarray) -> float:
     if targets.groups is None:
         raise ValueError("The metric 'ndcg' needs group_column.")
     return ndcg(targets, responses[:, 0], cutoff)
 
 
+def judges_labels(scorer: Any) -> bool:
+    return bool(scorer._response_method == "predict")
+
+
+def each_target(targets: Targets, responses: np.ndarray, is_labels: bool = False) -> Iterator[tuple[Targets, Any]]:
+    """Each target that any row has, on those rows, with its responses."""
+    for column, is_known in enumerate(~np.isnan(targets.values).T):
+        if is_known.any():
+            values = targets.values[is_known, column, None].astype(int if is_labels else float)
+            yield replace(targets[is_known], values=values), responses[is_known, column, None]
+
+
+def _chances(second: np.ndarray) -> np.ndarray:
+    return np.hstack([1 - second, second])
+
+
 def _score(
     scorer: Any, sign: int, loss: Loss, classes: np.ndarray | None, targets: Targets, responses: np.ndarray
 ) -> float:
+    if targets.values.shape[1] > 1 and (missing := np.isnan(targets.values)).any():
+        if classes is None or not judges_labels(scorer):
+            alone = loss if classes is None else Logistic()
+            each = [
+                _score(scorer, sign, alone, classes, own, predicted if classes is None else _chances(predicted))
+                for own, predicted in each_target(targets, responses, is_labels=classes is not None)
+            ]
+            return float(np.mean(each))
+        # A true negative changes no precision or recall, and spoils no row's accuracy.
+        targets, responses = replace(targets, values=np.nan_to_num(targets.values).astype(int)), responses * ~missing
     truth, weights = _truth(classes, targets)
     stand_in = _Values() if classes is None else _Chances(loss.link, classes, loss.n_outputs)
     with config_context(enable_metadata_routing=False):
@@ -165,5 +208,5 @@ class _Chances(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, responses: np.ndarray) -> Any:
         if self.link == "multilabel":  # a list, or two labels would be taken for two classes
-            return [np.column_stack([1 - chances, chances]) for chances in responses.T]
+            return [_chances(own[:, None]) for own in responses.T]
         return responses

@@ -78,6 +78,8 @@ def cross_validate(
     for fold, (training, test) in enumerate(splits):
         part = rows.take(training)
         target = y if names_in(y, source) else part.given_targets()
+        if loss.is_censored and target is not y:
+            target = np.abs(target)
         weights = sample_weight if names_in(sample_weight, source) else part.targets.weights
         estimators.append(clone(estimator).fit(part.source, target, weights))
         own = _responses(estimators[-1], rows.take(test))

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from ordboost.boosting.losses.survival import concordance
+from ordboost.dataset import Targets
 from ordboost.estimators import OrdBoostClassifier, OrdBoostRanker, OrdBoostRegressor
 from ordboost.kernels.lookup import index_keys
 
@@ -26,6 +28,7 @@ def compile_kernels() -> None:
         estimator.predict_one({name: column[0] for name, column in X.items()})
         if hasattr(estimator, "shap_values"):
             estimator.shap_values({name: column[:1] for name, column in X.items()})
+    concordance(Targets(signal[:, None]), signal)
     index_keys(np.zeros(0, np.int64), np.full((2, 2), -1, np.int64))  # only large combinations are hashed
 
 

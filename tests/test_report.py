@@ -1,17 +1,17 @@
 """The `explain` and `report` commands."""
 
-import shlex
 from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
+from commands import run
+from matplotlib.figure import Figure
+from scipy import stats
 from sklearn import metrics
 
 from ordboost import OrdBoostClassifier, OrdBoostRanker, OrdBoostRegressor
-from ordboost.cli import main
 
 QUICK = {"n_estimators": 15, "n_members": 1, "max_depth": 3, "learning_rate": 0.3}
 N = 400
@@ -43,12 +43,6 @@ class Page(HTMLParser):
 
     def row(self, name):
         return [row for row in self.rows if row[0] == name][-1][1:]
-
-
-def run(line, status=0):
-    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
-    assert result.exit_code == status, result.output
-    return result.output
 
 
 @pytest.fixture
@@ -119,16 +113,60 @@ def test_a_binary_report_has_the_right_numbers_and_keeps_names_as_text(data):
         (OrdBoostClassifier(**QUICK), lambda y: pd.qcut(y, 17, labels=False), "log_loss", "ROC"),
         (OrdBoostRegressor(**QUICK, loss="quantile", quantiles=[0.1, 0.9]), lambda y: y, "pinball", "quantile"),
         (OrdBoostRegressor(**QUICK, loss="poisson", offset_column="o"), np.exp, "poisson_deviance", "o (the offset)"),
+        (OrdBoostRegressor(**QUICK, loss="aft", event_column="e"), np.exp, "aft_nll", "observed (Kaplan-Meier)"),
         (OrdBoostRanker(**QUICK, group_column="g"), lambda y: (y > 1).astype(int), "ndcg@10", "predicted"),
     ],
 )
 def test_each_kind_of_model_beats_its_baseline(data, estimator, target, score, drawn):
     X, y = data
-    save(estimator, X.assign(y=target(y), g=np.arange(N) // 20, o=np.linspace(-1, 1, N)))
+    save(estimator, X.assign(y=target(y), g=np.arange(N) // 20, o=np.linspace(-1, 1, N), e=np.arange(N) % 3 > 0))
     page = report()
     better, model, baseline = page.row(score)
     assert float(model) > float(baseline) if better == "higher" else float(model) < float(baseline)
     assert drawn in page.drawn
+
+
+@pytest.mark.parametrize("other", ["clean", "legit"])
+def test_a_rare_event_is_judged_by_what_is_caught_whichever_class_it_is(data, other):
+    X, y = data
+    is_fraud = y > y.quantile(0.95)
+    model = save(OrdBoostClassifier(**QUICK | {"learning_rate": 0.05}), X.assign(y=np.where(is_fraud, "fraud", other)))
+    page, chances = report(), model.predict_proba(X)[:, int(other < "fraud")]
+    assert chances.max() < 0.5 and not any(row[0] == "accuracy" for row in page.rows)
+    assert sum(int(page.row(name)[int(other < "fraud")]) for name in ("fraud", other)) == pytest.approx(20, abs=3)
+    expected = [
+        metrics.average_precision_score(is_fraud, chances),
+        stats.ks_2samp(chances[is_fraud], chances[~is_fraud])[0],
+    ]
+    assert [float(page.row(name)[1]) for name in ("average_precision", "ks")] == pytest.approx(expected, rel=1e-4)
+    n_top, *_, lift, caught = page.row("1")
+    top = is_fraud[np.argsort(-chances, kind="stable")[: int(n_top)]]
+    assert int(n_top) == pytest.approx(40, abs=3) and "Precision against recall" in page.drawn
+    assert [lift, caught] == [f"{top.mean() / 0.05:.2f}", f"{top.sum() / 20:.1%}"]
+
+
+def test_a_threshold_sets_the_confusion_matrix_and_each_metric_has_its_own_curve(data):
+    X, y = data
+    model = OrdBoostClassifier(**QUICK, early_stopping_rounds=5, eval_metric=["log_loss", "auc"])
+    chances = save(model, X.assign(y=y > 1)).predict_proba(X)[:, 1]
+    page = report("--threshold 0.2")
+    assert [page.row("False"), page.row("True")] == metrics.confusion_matrix(y > 1, chances >= 0.2).astype(str).tolist()
+    assert page.drawn.count("Learning curve") == 2 and {"held-out log_loss", "held-out auc"} <= set(page.drawn)
+    assert len(model.plot_learning_curve(ax=Figure().subplots()).figure.axes) == 2
+
+
+def test_actual_against_expected_is_per_unit_of_exposure_and_by_any_column(data):
+    X, y = data
+    frame = X.assign(years=np.linspace(0.1, 2, N))
+    frame["y"] = np.random.default_rng(0).poisson(frame.years * np.exp(y / 3))
+    predicted = save(OrdBoostRegressor(**QUICK, loss="poisson", exposure_column="years"), frame).predict(frame)
+    frame.assign(broker=np.where(is_new := frame.index % 4 == 0, "new", None)).to_parquet("data.parquet")
+    n_rows, actual, expected, ratio = report("--segment broker").row("new")
+    claims, years, premium = frame.y[is_new].sum(), frame.years[is_new].sum(), predicted[is_new].sum()
+    assert n_rows == "100" and [float(actual), float(expected)] == pytest.approx(
+        [claims / years, premium / years], 1e-4
+    )
+    assert ratio.startswith(f"{claims / premium:.2f} ± ")
 
 
 def test_a_multilabel_report_counts_each_label_by_weight(data):
@@ -155,6 +193,8 @@ def test_refusals_write_nothing(data):
     assert "would overwrite" in run("explain model.ordboost data.parquet -o data.parquet", 1)
     assert ".html" in run("report model.ordboost data.parquet -o report.parquet", 1)
     assert "no column 'z'" in run("report model.ordboost data.parquet -o report.html --target z", 1)
+    assert "no column 'z'" in run("report model.ordboost data.parquet -o report.html --segment z", 1)
+    assert "two classes" in run("report model.ordboost data.parquet -o report.html --threshold 0.1", 1)
     X[:0].to_parquet("data.parquet")
     assert "no rows" in run("report model.ordboost data.parquet -o report.html", 1)
     assert sorted(path.name for path in Path().iterdir()) == ["data.parquet", "model.ordboost"]

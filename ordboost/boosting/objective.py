@@ -7,6 +7,7 @@ import numpy as np
 
 from ordboost.boosting.losses import Loss, Units
 from ordboost.dataset import Targets
+from ordboost.dataset.targets import column_means
 from ordboost.features.bins import sampled
 from ordboost.features.statistics import StatisticTargets
 
@@ -38,8 +39,8 @@ class Objective:
         values, exposures = loss.statistic_targets(tamed, units)
         bounds = None if loss.is_classification else _bounds(values, is_robust=loss.searches_line)
         objective = cls(loss, units, bounds, 1.0 if exposures is None else exposures.mean(), np.zeros(0), winsor)
-        sums = np.array([own.sum(dtype=np.float64) for own in objective.statistic_targets(learning).values.T])
-        return replace(objective, priors=np.clip(sums[1:] / sums[0], 1e-4, 1 - 1e-4))
+        means = np.nan_to_num(column_means(*objective._shares(learning)), nan=0.5)  # a sample may lack a target
+        return replace(objective, priors=np.clip(means, 1e-4, 1 - 1e-4))
 
     def tamed(self, targets: Targets) -> Targets:
         """The targets as the trees learn them."""
@@ -49,14 +50,23 @@ class Objective:
         """The raw scores before any tree: (rows, outputs)."""
         return np.broadcast_to(self.units.bias + targets.offset, (len(targets), self.loss.n_outputs))
 
-    def statistic_targets(self, targets: Targets, n_learning: int | None = None) -> StatisticTargets:
+    def _shares(self, targets: Targets) -> tuple[np.ndarray, np.ndarray | None]:
+        """What the statistics average, within [0, 1], and its weights."""
         shares, exposures = self.loss.statistic_targets(self.tamed(targets), self.units)
         if self.bounds is not None:
             low, high = self.bounds
             shares = np.clip((shares - low) / np.where(high > low, high - low, 1), 0, 1)
-        weights = 1.0 if targets.weights is None else targets.weights
+        if exposures is None:
+            return shares, targets.weights
+        return shares, exposures / self.mean_exposure * (1.0 if targets.weights is None else targets.weights)
+
+    def statistic_targets(self, targets: Targets, n_learning: int | None = None) -> StatisticTargets:
+        """All targets share one weight, so a missing one counts as its prior."""
+        shares, weights = self._shares(targets)
+        if targets.values.shape[1] > 1:
+            shares = np.where(np.isnan(shares), self.priors, shares)
         values = np.empty((len(targets), 1 + shares.shape[1]), np.float32)
-        values[:, 0] = weights if exposures is None else weights * exposures / self.mean_exposure
+        values[:, 0] = 1.0 if weights is None else weights
         np.multiply(shares, values[:, :1], out=values[:, 1:], casting="unsafe")
         return StatisticTargets(values, len(targets) if n_learning is None else n_learning)
 
@@ -71,9 +81,10 @@ def _tamed(targets: Targets, loss: Loss, winsor: Winsor | None) -> Targets:
 def _bounds(values: np.ndarray, is_robust: bool) -> tuple[np.ndarray, np.ndarray]:
     """Each column's range less its extremes, so that an outlier cannot own its level."""
     sample = sampled(values, 100_000)
-    low, high, lower, upper = np.quantile(sample, [0.005, 0.995, 0.1, 0.9], axis=0)
+    sample = np.where(np.isnan(sample).all(axis=0), 0, sample)
+    low, high, lower, upper = np.nanquantile(sample, [0.005, 0.995, 0.1, 0.9], axis=0)
     if is_robust:  # a robust loss ignores a contaminated tenth, so its statistics must too
         reach = np.where(upper > lower, _FENCE * (upper - lower), np.inf)
         low, high = np.maximum(low, lower - reach), np.minimum(high, upper + reach)
     flat = low == high
-    return np.where(flat, sample.min(axis=0), low), np.where(flat, sample.max(axis=0), high)
+    return np.where(flat, np.nanmin(sample, axis=0), low), np.where(flat, np.nanmax(sample, axis=0), high)

@@ -6,7 +6,7 @@ That keeps `--help` instant, and scikit-learn out of `predict`.
 
 import click
 
-from ordboost.cli import cv, evaluate, explain, export, fit, inspect, predict, warmup
+from ordboost.cli import cv, drift, evaluate, explain, export, fit, inspect, predict, warmup
 from ordboost.cli.program import Program
 
 COMMANDS = [
@@ -17,6 +17,7 @@ COMMANDS = [
     inspect.inspect,
     explain.explain,
     explain.report,
+    drift.drift,
     export.export,
     warmup.warmup,
 ]

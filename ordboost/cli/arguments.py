@@ -53,6 +53,13 @@ def coverage_for(model: Any, given: float | None) -> float | None:
     return _USUAL_COVERAGE if given is None and model.conformal_scores is not None else given
 
 
+def numbers(ctx: click.Context, param: click.Parameter, given: str | None) -> list[float] | None:
+    try:
+        return None if given is None else list(map(float, given.split(",")))
+    except ValueError:
+        raise click.BadParameter(f"{given!r} is not a list of numbers such as 0.1,0.5,0.9.") from None
+
+
 def _not_zero(ctx: click.Context, param: click.Parameter, value: int | None) -> int | None:
     if value == 0:
         raise click.BadParameter("give a number of threads, or -1 for every core.")

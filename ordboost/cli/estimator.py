@@ -13,7 +13,15 @@ from ordboost.cli.task import detect_task
 from ordboost.cli.text import listed
 from ordboost.frames import Source, check_not_empty, read_labels
 
-_REGRESSION_ONLY = {"intervals", "quantiles", "huber_delta", "tweedie_power"}
+_REGRESSION_ONLY = {
+    "intervals",
+    "quantiles",
+    "huber_delta",
+    "tweedie_power",
+    "exposure_column",
+    "event_column",
+    "aft_scale",
+}
 
 
 def build_estimator(

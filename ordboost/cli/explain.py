@@ -1,7 +1,6 @@
 """`ordboost explain` and `ordboost report`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -42,6 +41,14 @@ def explain(
 @arguments.output("An .html file.")
 @arguments.renamed_targets
 @arguments.sample_weight
+@click.option(
+    "--threshold",
+    type=float,
+    help="Predict the second of two classes from this probability up.  [default: 0.5, unless one class is rare]",
+)
+@click.option(
+    "--segment", "segments", multiple=True, metavar="COLUMN", help="Set actual against expected by this. Repeatable."
+)
 @arguments.encoding
 @arguments.n_jobs
 def report(
@@ -50,36 +57,34 @@ def report(
     output: Path,
     targets: tuple[str, ...],
     sample_weight: str | None,
+    threshold: float | None,
+    segments: tuple[str, ...],
     encoding: str,
     n_jobs: int | None,
 ) -> None:
-    """Write one page on a model: its scores, its main effects, and the table's gaps.
+    """Write one page on a model: its scores, its main effects, and the table's drift.
 
     Give it rows that the model was not fitted on. Without the target, the page has no scores.
     """
     arguments.check_output(output, model_path, data)
     if output.suffix.lower() not in (".html", ".htm"):
         raise ValueError(f"The report is a web page, so end {output} with .html.")
-    from ordboost.cli.scoring import labelled_rows
+    from ordboost.cli.scoring import labelled_rows, loss_of
     from ordboost.estimators import load
+    from ordboost.explain.quality import Truth
     from ordboost.explain.report import report_page
     from ordboost.files import atomic_write
     from ordboost.frames import open_source
+    from ordboost.model.predictions import check_threshold
 
     estimator, source, truth = load(model_path), open_source(data, encoding=encoding), None
-    if targets or sample_weight or set(estimator.model_.record.targets) & set(source.names):
+    if threshold is not None:
+        check_threshold(estimator.model_.link, threshold)
+    has_target = set(map(source.spelling_of, estimator.model_.record.targets)) & set(source.names)
+    if has_target or targets or sample_weight or segments or threshold is not None:
         rows = labelled_rows(estimator, source.without_empty_records(), targets, sample_weight)
-        source, truth = rows.source, _truth(estimator, rows)
+        source, truth = rows.source, Truth(rows.targets, loss_of(estimator, rows), threshold, segments)
     text = report_page(estimator.model_, source, truth, n_jobs)
     with atomic_write(output) as file:
         file.write(text.encode())
     click.echo(f"Saved {output}")
-
-
-def _truth(estimator: Any, rows: Any) -> Any:
-    from ordboost.cli import scoring
-    from ordboost.explain.report import Truth
-    from ordboost.metrics import find_metrics, usual_metrics
-
-    loss = scoring.loss_of(estimator, rows)
-    return Truth(rows.targets, loss, find_metrics(usual_metrics(loss), loss, rows.classes))

@@ -11,7 +11,7 @@ TASKS = {"classification": "OrdBoostClassifier", "regression": "OrdBoostRegresso
 LOSSES = {
     "log_loss": "classification",
     **dict.fromkeys(
-        ("squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie"), "regression"
+        ("squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie", "aft"), "regression"
     ),
     "lambdamart": "ranking",
 }
@@ -41,13 +41,6 @@ def _pairs(convert: Callable[[str], Any]) -> Callable[..., Any]:
     return parse
 
 
-def _numbers(ctx: click.Context, param: click.Parameter, given: str | None) -> list[float] | None:
-    try:
-        return None if given is None else list(map(float, given.split(",")))
-    except ValueError:
-        raise click.BadParameter(f"{given!r} is not a list of numbers such as 0.1,0.5,0.9.") from None
-
-
 def _list(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
     return list(given) or None
 
@@ -73,11 +66,14 @@ options = arguments.together(
     ),
     _option("--time-column", "COLUMN", "Fit for later rows, and score on the latest."),
     _option("--group-column", "COLUMN", "Keep rows with the same value together. In ranking, the query."),
-    _option("--offset-column", "COLUMN", "Add this to the raw score: the log of the exposure, for counts."),
+    _option("--offset-column", "COLUMN", "Add this to the raw score."),
+    _option("--exposure-column", "COLUMN", "Multiply the prediction by this. For --loss poisson, tweedie or gamma."),
+    _option("--event-column", "COLUMN", "For --loss aft: 1 where the event came, 0 where the time is censored."),
     _option("--loss", click.Choice(list(LOSSES)), "By default, the usual loss of the task."),
-    _option("--quantiles", "Q,Q,...", "For --loss quantile.", callback=_numbers),
+    _option("--quantiles", "Q,Q,...", "For --loss quantile.", callback=arguments.numbers),
     _option("--huber-delta", float, "For --loss huber."),
     _option("--tweedie-power", float, "For --loss tweedie."),
+    _option("--aft-scale", float, "For --loss aft."),
     click.option("--intervals", is_flag=True, default=None, help="Let a regression model predict intervals."),
     _option("--class-weight", "LABEL=WEIGHT", "Repeatable; or 'balanced'.", multiple=True, callback=_pairs(float)),
     _option("--eval-metric", "NAME", "Repeatable. The first one stops the fit.", multiple=True, callback=_list),

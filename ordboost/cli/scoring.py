@@ -13,7 +13,7 @@ from ordboost.dataset import Roles, Rows, read_rows
 from ordboost.dataset.rows import weighted
 from ordboost.estimators.requests import rows_and_loss
 from ordboost.frames import Source
-from ordboost.metrics import find_metrics, usual_metrics
+from ordboost.metrics import find_metrics, judges_labels, usual_metrics
 from ordboost.model.predictions import decide, intervals
 
 _AT_A_THRESHOLD = ("precision", "recall", "f1")
@@ -34,8 +34,8 @@ def labelled_rows(estimator: Any, source: Source, targets: Sequence[str], sample
         )
     if targets and len(set(targets)) != len(trained_on):
         raise ValueError(f"The model predicts {len(trained_on)} target(s), not {len(set(targets))}.")
-    group_column = model.record.roles["group_column"] if estimator.task == "ranking" else None
-    roles = Roles(estimator.task, group_column=group_column, offset_column=model.offset_column)
+    roles = Roles(estimator.task, **model.record.roles)
+    roles = replace(roles, time_column=None, group_column=roles.group_column if estimator.task == "ranking" else None)
     rows = read_rows(source, target_of(targets or trained_on), sample_weight, roles).without_weightless()
     return replace(rows, targets=weighted([rows.targets])[0]).with_classes(model.classes, "The data")
 
@@ -73,7 +73,7 @@ def loss_of(estimator: Any, rows: Rows) -> Loss:
 
 
 def _judges_labels(name: str) -> bool:
-    return name in get_scorer_names() and get_scorer(name)._response_method == "predict"
+    return name in get_scorer_names() and judges_labels(get_scorer(name))
 
 
 def _certain(decided: np.ndarray) -> np.ndarray:

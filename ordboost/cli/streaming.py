@@ -15,7 +15,7 @@ from ordboost.model.model import Model
 MAX_BATCH_ROWS = 1 << 17
 _BATCH_CELLS = 1 << 23
 
-Columns = Mapping[str, np.ndarray]
+Columns = Mapping[str, np.ndarray | pa.Array]
 
 
 def write_by_batch(
@@ -58,8 +58,10 @@ def result_table(source: Source, keep: Sequence[str], columns: Columns, blank: n
     return pa.Table.from_arrays([*kept.columns, *results], [*kept.column_names, *columns])
 
 
-def _to_arrow(values: np.ndarray) -> pa.Array:
+def _to_arrow(values: np.ndarray | pa.Array) -> pa.Array:
     """Numbers and text go round pyarrow's converter, which imports pandas."""
+    if isinstance(values, pa.Array):
+        return values
     if values.dtype.kind in "biuf":
         return from_numpy(values)
     if not len(values) or isinstance(values[0], str):

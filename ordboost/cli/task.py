@@ -6,6 +6,7 @@ import click
 import numpy as np
 
 from ordboost.frames import Source, detect_column, read_labels, read_numbers
+from ordboost.frames.targets import read_where_given
 
 _FEW_VALUES = 10
 _MANY_CODES, _ROWS_A_CODE = 30, 10
@@ -42,4 +43,4 @@ def _look_like_codes(values: np.ndarray, counts: np.ndarray) -> bool:
 
 
 def _is_flag(source: Source, name: str) -> bool:
-    return bool(np.isin(read_numbers(source.column(name), name), (0, 1)).all())
+    return bool(np.isin(np.nan_to_num(read_where_given(source.column(name), name, read_numbers)), (0, 1)).all())

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import dask
@@ -12,18 +13,23 @@ import pandas as pd
 from distributed import get_client
 
 from ordboost.boosting.backend import Backend
+from ordboost.boosting.objective import Objective
 from ordboost.dask import tables
 from ordboost.dask.backend import ClusterBackend
 from ordboost.dask.cluster import workers_for
+from ordboost.dask.partitions import Partitions
 from ordboost.dask.targets import TargetReader
-from ordboost.dataset import Roles, read_rows
+from ordboost.dataset import read_rows
 from ordboost.estimators import OrdBoostClassifier, OrdBoostRegressor
 from ordboost.estimators.base import OrdBoost
 from ordboost.estimators.loading import ESTIMATORS
 from ordboost.estimators.requests import roles_of
+from ordboost.explain.drift import check_baseline, drift_table
 from ordboost.frames import open_source, read_numbers
-from ordboost.model.predictions import output_names
+from ordboost.model.model import Model
+from ordboost.model.predictions import output_names, time_names
 from ordboost.model.record import ESTIMATOR_NAMES
+from ordboost.planning.totals import TotalsOf, totals
 from ordboost.threads import thread_count
 
 
@@ -32,6 +38,10 @@ class _Predicted:
     """Stands for a table in `score`, which calls `predict` on it."""
 
     values: np.ndarray
+
+
+class _BackendWithRows(ClusterBackend):
+    frame: dd.DataFrame  # the learning rows
 
 
 class _OnCluster(OrdBoost):
@@ -52,7 +62,19 @@ class _OnCluster(OrdBoost):
         parts = [learning] if eval_set is None else [learning, tables.held_out(eval_set, y, sample_weight, learning)]
         reader = TargetReader(roles_of(self), learning.targets, learning.weight)
         with workers_for(_client(), parts, None if self.n_jobs == -1 else self.n_jobs) as workers:
-            yield ClusterBackend(workers, reader, self.max_bins, seed, thread_count(self.n_jobs))
+            backend = _BackendWithRows(workers, reader, self.max_bins, seed, thread_count(self.n_jobs))
+            backend.frame = learning.frame
+            yield backend
+
+    def _totals_of(self, backend: Backend) -> TotalsOf:
+        """The workers have let their rows go, so the frame is computed once more."""
+        assert isinstance(backend, _BackendWithRows)
+
+        def totals_of(model: Model, objective: Objective) -> np.ndarray:
+            shared = dask.delayed(partial(_partition_totals, backend.reader, model, objective), traverse=False)
+            return np.sum(dask.compute(*map(shared, backend.frame.to_delayed())), axis=0)
+
+        return totals_of
 
     def to_local(self) -> Any:
         """The same fitted model as an ordinary estimator, which needs no Dask."""
@@ -77,12 +99,23 @@ class _OnCluster(OrdBoost):
         """For a Dask DataFrame or a path, what `explain` gives."""
         return self.explain(X) if tables.is_lazy(X) else super().shap_values(X)
 
-    def _by_partition(self, method: str, X: Any, prefix: str = "") -> Any:
+    def reasons(self, X: Any, top: int = 3, *, output: Any = None) -> Any:
+        """For a Dask DataFrame or a path, a lazy frame."""
+        return self._by_partition("reasons", X, top=top, output=output)
+
+    def drift(self, X: Any) -> pd.DataFrame:
+        """A Dask DataFrame passes through the client, a partition at a time."""
+        if not isinstance(X, dd.DataFrame):
+            return super().drift(X)
+        check_baseline(self._model)
+        batches = (open_source(frame) for own in X.to_delayed() if len(frame := own.compute()))
+        return drift_table(self._model, batches, self.n_jobs)
+
+    def _by_partition(self, method: str, X: Any, prefix: str = "", **arguments: Any) -> Any:
         if not tables.is_lazy(X):
-            return getattr(self.to_local(), method)(X)
-        frame, local = self._for_partitions(X)
-        meta = _on_partition(frame._meta, self.to_local(), method, prefix)
-        return frame.map_partitions(_on_partition, local, method, prefix, meta=meta, enforce_metadata=False)
+            return getattr(self.to_local(), method)(X, **arguments)
+        (frame, local), call = self._for_partitions(X), partial(_on_partition, method, prefix, arguments)
+        return frame.map_partitions(call, local, meta=call(frame._meta, self.to_local()), enforce_metadata=False)
 
     def _for_partitions(self, X: Any) -> tuple[dd.DataFrame, Any]:
         """The frame, and the model as one task that all its partitions share."""
@@ -112,13 +145,23 @@ def _client() -> Any:
         raise ValueError("There is no Dask client. Create a distributed.Client before fitting.") from None
 
 
-def _on_partition(frame: pd.DataFrame, local: OrdBoost, method: str, prefix: str) -> pd.Series | pd.DataFrame:
-    values = getattr(local, method)(frame)
+def _on_partition(
+    method: str, prefix: str, arguments: dict[str, Any], frame: pd.DataFrame, local: OrdBoost
+) -> pd.Series | pd.DataFrame:
+    values = getattr(local, method)(frame, **arguments)
     if isinstance(values, pd.DataFrame):
         return values
     if values.ndim == 1:
         return pd.Series(values, frame.index, name=prefix)
-    return pd.DataFrame(values, frame.index, [f"{prefix}_{name}" for name in output_names(local.model_)])
+    names = time_names(arguments["times"]) if "times" in arguments else output_names(local.model_)
+    return pd.DataFrame(values, frame.index, [f"{prefix}_{name}" for name in names])
+
+
+def _partition_totals(reader: TargetReader, model: Model, objective: Objective, frame: pd.DataFrame) -> np.ndarray:
+    source = reader.without_weightless(Partitions([frame], frame[:0]))
+    if not source.n_rows:
+        return np.zeros((2, len(model.bias)))
+    return totals(model, objective, source, reader.of_rows(source), 1)
 
 
 def _scored(frame: pd.DataFrame, local: OrdBoost, targets: list[str], weight: str | None) -> tuple[np.ndarray, ...]:
@@ -126,7 +169,7 @@ def _scored(frame: pd.DataFrame, local: OrdBoost, targets: list[str], weight: st
         return ()
     source = open_source(frame)
     y = source.to_arrow(targets) if len(targets) > 1 else targets[0]
-    rows = read_rows(source, y, None, Roles(local.task))
+    rows = read_rows(source, y, None, local._scoring_roles)
     with suppress(ValueError):  # a class that the model lacks stays as it is, and counts as a miss
         rows = rows.with_classes(local.model_.classes, "The data")
     weights = np.ones(len(frame)) if weight is None else read_numbers(source.column(weight), weight, "weight")
@@ -146,3 +189,7 @@ class DaskOrdBoostClassifier(_OnCluster, OrdBoostClassifier):
 
 class DaskOrdBoostRegressor(_OnCluster, OrdBoostRegressor):
     """`OrdBoostRegressor`, trained on the rows of all workers of a dask.distributed cluster. See docs/dask.md."""
+
+    def predict_survival(self, X: Any, times: Any) -> Any:
+        """For a Dask DataFrame or a path, a lazy frame with a column `survival_<time>` for each time."""
+        return self._by_partition("predict_survival", X, "survival", times=times)

@@ -78,20 +78,21 @@ class TargetReader:
             return np.zeros(0, np.int64)
         values = read_rows(source, self.y(source), None, Roles(self.roles.task)).targets.values
         if self.roles.task != "classification":
-            return np.append(values.argmin(axis=0), values.argmax(axis=0))
+            return np.concatenate([np.nan_to_num(own, nan=-np.inf).argmax(axis=0) for own in (-values, values)])
         firsts = np.flatnonzero(~pd.Index(values[:, 0]).duplicated())
         return firsts[: MAX_OUTPUTS + 1]  # enough for the client to refuse
 
     def read(self, workers: AllReduce, parts: list[Partitions]) -> Targets:
         """`parts` holds the learning rows, then those of any eval_set, whose times and groups play no part."""
         targets = Targets.join(
-            weighted(list(map(self._read, parts)), self.roles.class_weight, self.classes, workers.total)
+            weighted(list(map(self.of_rows, parts)), self.roles.class_weight, self.classes, workers.total)
         )
         blocks = {"times": self._times(parts[0]), "groups": self._groups(workers, parts[0], targets)}
         padded = {name: np.pad(own, (0, len(targets) - len(own))) for name, own in blocks.items() if own is not None}
         return replace(targets, **padded)
 
-    def _read(self, source: Partitions) -> Targets:
+    def of_rows(self, source: Partitions) -> Targets:
+        """What each row says by itself: its targets, its weight as given, and its offset."""
         if not source.n_rows and self.no_rows is not None:
             return self.no_rows
         rows = read_rows(source, self.y(source), self.weight, replace(self.roles, time_column=None, group_column=None))

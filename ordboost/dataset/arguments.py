@@ -11,7 +11,7 @@ from ordboost.frames import Source, check_column_types, check_not_empty, open_so
 from ordboost.frames.suggestions import suggest
 
 Columns = dict[str, Any]  # targets by name, not yet read
-ROLES = ("time_column", "group_column", "offset_column")
+ROLES = ("time_column", "group_column", "offset_column", "exposure_column", "event_column")
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Roles:
     time_column: Any = None
     group_column: Any = None
     offset_column: Any = None
+    exposure_column: Any = None
+    event_column: Any = None
     column_types: Any = None
     monotone_constraints: Any = None
     interaction_constraints: Any = None  # lists of columns that may act together. [] allows none, and None all
@@ -29,11 +31,13 @@ class Roles:
 
     @property
     def columns(self) -> dict[str, Any]:
-        """The time, group and offset columns that there are, by parameter."""
+        """The columns that have a role, by parameter."""
         return {role: key for role in ROLES if (key := getattr(self, role)) is not None}
 
     def resolved(self, names: Sequence[str]) -> "Roles":
         named = {role: column_name(key, names, role) for role, key in self.columns.items()}
+        if (exposure := named.get("exposure_column")) is not None and exposure == named.get("offset_column"):
+            raise ValueError(f"The column {exposure!r} is both exposure_column and offset_column. Give it one role.")
         kinds = {name: "ignore" for name in named.values() if name != named.get("time_column")}
         kinds |= check_column_types(self.column_types, names)
         signs = _monotone_signs(self.monotone_constraints, names, kinds)

@@ -106,8 +106,15 @@ def dataset_of(
     sources, look_at = [part.source for part in parts], sample.look_at if sample else None
     table = read_table(sources, names, roles, max_bins, n_threads, schema, look_at)
     dataset = Dataset(table, targets, rows.target_names, rows.classes, roles, max_bins, n_all_rows, len(parts) > 1)
-    relation = find_relation(sample, table.schema, rows.targets, rows.classes is not None) if sample else None
+    relation = find_relation(sample, table.schema, _filled(rows.targets), rows.classes is not None) if sample else None
     return _grouped(dataset, relation) if relation else dataset
+
+
+def _filled(targets: Targets) -> Targets:
+    """With its median wherever one of several targets is missing."""
+    if targets.values.shape[1] == 1 or not (missing := np.isnan(targets.values)).any():
+        return targets
+    return replace(targets, values=np.where(missing, np.nanmedian(targets.values, axis=0), targets.values))
 
 
 def _grouped(dataset: Dataset, relation: Relation) -> Dataset:

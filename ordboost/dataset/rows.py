@@ -10,6 +10,7 @@ import numpy as np
 from ordboost.dataset.arguments import Columns, Roles, names_in, target_columns
 from ordboost.dataset.targets import Targets, Total, unchanged
 from ordboost.frames import Source, read_groups, read_labels, read_numbers, read_order, read_weights
+from ordboost.frames.targets import offset_roles, read_censored, read_offsets, read_where_given
 from ordboost.limits import check_class_counts, check_not_continuous, check_targets
 
 
@@ -28,8 +29,7 @@ class Rows:
 
     def given_targets(self) -> np.ndarray:
         """The targets as a user would pass them."""
-        values = self.targets.values if self.classes is None else self.classes[self.targets.values]
-        return values[:, 0] if values.shape[1] == 1 else values
+        return as_given(self.targets.values, self.classes)
 
     def without_weightless(self) -> "Rows":
         weights = self.targets.weights
@@ -39,6 +39,8 @@ class Rows:
         """Number the labels as in `classes`."""
         if classes is None or self.classes is None:
             return self
+        if len(self.target_names) > 1:  # labels of 0 and 1, in whichever type
+            return replace(self, classes=classes)
         exact = {label: place for place, label in enumerate(classes.tolist())}
         trimmed = {_trimmed(label): place for label, place in exact.items()}
         places = [exact.get(label, trimmed.get(_trimmed(label), -1)) for label in self.classes.tolist()]
@@ -47,6 +49,12 @@ class Rows:
             label = self.classes[self.targets.values[values < 0][:1]].tolist()[0]
             raise ValueError(f"{origin} has the class {label!r}, which the model was not trained on.")
         return replace(self, classes=classes, targets=replace(self.targets, values=values))
+
+
+def as_given(values: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
+    """Labels in place of their numbers, and a single target as a vector. Labels with gaps stay 0, 1 and NaN."""
+    values = values if classes is None or values.dtype.kind == "f" else classes[values]
+    return values[:, 0] if values.shape[1] == 1 else values
 
 
 def _trimmed(label: object) -> object:
@@ -69,38 +77,52 @@ def read_rows(source: Source, y: Any, sample_weight: Any, roles: Roles) -> Rows:
         weights = read_weights(source.column(named[0]), named[0], source.n_rows)
     elif sample_weight is not None:
         weights = read_weights(sample_weight, "sample_weight", source.n_rows)
-    offset, time, group = roles.offset_column, roles.time_column, roles.group_column
-    offsets = (
-        None
-        if offset is None
-        else read_numbers(source.column(source.spelling_of(offset)), offset, "offset column")[:, None]
-    )
+    if (event := roles.event_column) is not None:
+        if len(columns) > 1:
+            raise ValueError(f"event_column needs a single target, but there are {len(columns)}.")
+        events = source.column(source.spelling_of(event))
+        values = read_censored(values[:, 0], next(iter(columns)), events, event)[:, None]
+    added = [
+        read_offsets(source.column(source.spelling_of(name)), name, role)
+        for name, role in offset_roles(roles.offset_column, roles.exposure_column).items()
+    ]
+    offsets, time, group = sum(added[1:], added[0]) if added else None, roles.time_column, roles.group_column
     times = None if time is None else read_order(source.column(time), time)
     groups = None if group is None else read_groups(source.column(source.spelling_of(group)), group)
     return Rows(source, Targets(values, weights, offsets, times, groups), list(columns), classes)
 
 
 def _read_values(columns: Columns) -> np.ndarray:
-    values = [read_numbers(column, name) for name, column in columns.items()]
-    return values[0][:, None] if len(values) == 1 else np.column_stack(values)
+    if len(columns) == 1:
+        [(name, column)] = columns.items()
+        return read_numbers(column, name)[:, None]
+    return np.column_stack([read_where_given(column, name, read_numbers) for name, column in columns.items()])
 
 
 def _read_classes(columns: Columns) -> tuple[np.ndarray, np.ndarray]:
-    read = {name: read_labels(column, name) for name, column in columns.items()}
-    for name, (classes, _) in read.items():
-        check_not_continuous(name, classes)
-        if len(read) > 1 and (others := [label for label in classes.tolist() if label not in (0, 1)]):
-            raise ValueError(f"Several targets must each hold 0 and 1, or booleans, but {name!r} holds {others[0]!r}.")
-    if len(read) == 1:
-        [(classes, codes)] = read.values()
-        return codes[:, None], classes
-    labels = np.column_stack([classes[codes] for classes, codes in read.values()])
+    if len(columns) == 1:
+        [(name, column)] = columns.items()
+        check_not_continuous(name, (read := read_labels(column, name))[0])
+        return read[1][:, None], read[0]
+    labels = np.column_stack([read_where_given(column, name, _read_flags) for name, column in columns.items()])
+    if labels.dtype.kind == "f" and np.isnan(labels).any():
+        return labels, np.array([0, 1])
     return labels.astype(np.int32), np.array([0, 1], labels.dtype)
+
+
+def _read_flags(column: Any, name: str) -> np.ndarray:
+    classes, codes = read_labels(column, name)
+    check_not_continuous(name, classes)
+    if others := [label for label in classes.tolist() if label not in (0, 1)]:
+        raise ValueError(f"Several targets must each hold 0 and 1, or booleans, but {name!r} holds {others[0]!r}.")
+    return classes[codes].astype(type(classes[0])) if classes.dtype == object and len(classes) else classes[codes]
 
 
 def learnable(rows: Rows, task: str) -> Rows:
     """Forget the classes that none of these rows has, and refuse rows that the task cannot learn from."""
     targets = rows.targets
+    if len(rows.target_names) > 1 and (is_empty := np.isnan(targets.values).all(axis=0)).any():
+        raise ValueError(f"The target {rows.target_names[is_empty.argmax()]!r} is missing in every row.")
     if task == "ranking":
         if targets.groups is None:
             raise ValueError("A ranker needs group_column: the column that says which rows are ranked together.")

@@ -13,9 +13,17 @@ def unchanged(sums: np.ndarray) -> np.ndarray:
     return sums
 
 
+def column_means(values: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
+    """Each column's weighted mean over the rows that have a value there; NaN if none has."""
+    if values.shape[1] == 1 or not (missing := np.isnan(values)).any():
+        return np.average(values, 0, weights)
+    with np.errstate(invalid="ignore"):
+        return np.average(np.where(missing, 0, values), 0, weights) / np.average(~missing, 0, weights)
+
+
 @dataclass(frozen=True)
 class Targets:
-    values: np.ndarray  # (rows, targets): numbers, or places in the classes
+    values: np.ndarray  # (rows, targets): numbers or places in the classes; NaN if missing; negative if censored
     weights: np.ndarray | None = None
     offsets: np.ndarray | None = None  # (rows, 1)
     times: np.ndarray | None = None  # int64 ranks

@@ -13,12 +13,14 @@ from sklearn.base import BaseEstimator
 
 from ordboost.boosting.backend import Backend, WorkerLost
 from ordboost.boosting.local import LocalBackend
+from ordboost.boosting.loop import Control
 from ordboost.dataset import Roles, read_dataset, read_rows
 from ordboost.dataset.arguments import warn_if_reordered
 from ordboost.estimators.explaining import ExplainingMixin
 from ordboost.estimators.monitor import Monitor, Scores, harder
 from ordboost.estimators.parameters import check_parameters
 from ordboost.estimators.requests import recorded, request_of, roles_of, seed_of
+from ordboost.explain.baseline import tallies
 from ordboost.explain.giveaways import warn_of_leakage
 from ordboost.frames import Source, open_source
 from ordboost.planning.budget import share_of
@@ -26,10 +28,13 @@ from ordboost.planning.conformal import with_intervals
 from ordboost.planning.fitting import Fit, fit_model
 from ordboost.planning.request import FitRequest
 from ordboost.planning.sides import deciding_field, second_side, two_sided
+from ordboost.planning.survival import with_noise_scale
+from ordboost.planning.totals import TotalsOf, balanced, local_totals
 from ordboost.planning.warm import WarmBackend, needs_more_trees
 from ordboost.threads import thread_count
 
 _FIRST_SHARE = 0.4  # of a time limit, where a second side is to follow
+_SCALE_SHARE = 0.25  # of it, for a survival model's scale: as much as a pilot gets
 
 
 @dataclass(kw_only=True, repr=False, eq=False)
@@ -105,11 +110,13 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             warnings.warn("eval_metric has no rows to measure: add eval_set or early_stopping_rounds.", stacklevel=3)
         # Setting the members up passes over the rows once more, but does less than reading them did.
         deadline = started + (self.time_limit or np.inf) - (time.monotonic() - started) / 2
+        counted, quiet = tallies(backend.dataset), Control(thread_count(self.n_jobs), deadline)
+        request = with_noise_scale(request, backend.dataset, share_of(quiet, _SCALE_SHARE))
         field = None if isinstance(backend, WarmBackend) else deciding_field(backend.dataset, request)
         fit, scores = self._watched(backend, request, callbacks, deadline, 1 if field is None else _FIRST_SHARE)
         if field is not None and not (fit.run.stopped_by or fit.run.is_stand_in):
             fit, scores = self._with_second_side(fit, scores, backend, field, request, deadline)
-        self.model_ = recorded(fit, self, request, scores, backend)
+        self.model_ = recorded(fit, self, request, scores, backend, counted)
         _ = self.model_.sides  # laid out now, so that the first prediction is as quick as the rest
         if fit.run.stopped_by is not None:
             raise fit.run.stopped_by
@@ -130,8 +137,12 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
         with closing(monitor):
             own = share_of(control, 1 if not request.intervals else 0.75 if request.stops_early else 0.4)
             fit = backend.fit(request, own) if isinstance(backend, WarmBackend) else fit_model(backend, request, own)
+            fit = balanced(fit, self._totals_of(backend))
             fit = with_intervals(fit, request, control) if request.intervals else fit
         return fit, monitor.scores(fit.run, backend.earlier.forest.n_stages if isinstance(backend, WarmBackend) else 0)
+
+    def _totals_of(self, backend: Backend) -> TotalsOf:
+        return local_totals(backend.dataset, thread_count(self.n_jobs))
 
     def _with_second_side(
         self, fit: Fit, scores: Scores, backend: Backend, field: int, request: FitRequest, deadline: float
@@ -149,10 +160,14 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
             return replace(fit, model=two_sided(fit, second, side.gate)), harder(scores, second_scores)
         return replace(fit, model=two_sided(second, fit, side.gate)), harder(second_scores, scores)
 
+    @property
+    def _scoring_roles(self) -> Roles:
+        return Roles(self.task, event_column=self._model.record.roles.get("event_column"))
+
     def _named_target(self, X: Any, y: Any, sample_weight: Any) -> tuple[Source, Any, Any]:
         """The arguments of `score`, with names of columns replaced by their values."""
         warn_if_reordered(X, y=y, sample_weight=sample_weight)
-        rows = read_rows(open_source(X).without_empty_records(), y, sample_weight, Roles(self.task))
+        rows = read_rows(open_source(X).without_empty_records(), y, sample_weight, self._scoring_roles)
         if rows.classes is not None and (known := self._model.classes) is not None:
             with suppress(ValueError):  # a class that the model lacks stays as it is, and counts as a miss
                 rows = rows.with_classes(known, "The data")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import ClassifierMixin
+from sklearn.metrics import accuracy_score
 
 from ordboost.estimators.base import OrdBoost
 
@@ -56,4 +57,8 @@ class OrdBoostClassifier(ClassifierMixin, OrdBoost):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy. `y` and `sample_weight` may be names of columns."""
-        return super().score(*self._named_target(X, y, sample_weight))
+        source, labels, weights = self._named_target(X, y, sample_weight)
+        predicted = self.predict(source)
+        if labels.ndim == 2 and labels.shape == predicted.shape:  # a label that is missing is no miss
+            labels = np.where(np.isnan(labels.astype(float)), predicted, labels).astype(predicted.dtype)
+        return float(accuracy_score(labels, predicted, sample_weight=weights))

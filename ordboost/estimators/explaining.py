@@ -7,8 +7,11 @@ import pandas as pd
 
 from ordboost.estimators.fitted import FittedMixin
 from ordboost.explain import shapley, strengths, wording
+from ordboost.explain.drift import check_baseline, drift_table
 from ordboost.explain.players import input_names
+from ordboost.explain.reasons import reasons_frame
 from ordboost.frames import open_source
+from ordboost.model.model import BATCH_ROWS
 
 
 def _plots() -> Any:
@@ -46,6 +49,19 @@ class ExplainingMixin(FittedMixin):
         outputs: Any = {"softmax": model.classes, "sorted": quantiles}.get(model.link, model.outputs)
         columns = pd.MultiIndex.from_product([outputs, names], names=["output", "column"])
         return pd.DataFrame(values.transpose(0, 2, 1).reshape(len(values), len(columns)), index, columns, copy=False)
+
+    def reasons(self, X: Any, top: int = 3, *, output: Any = None) -> pd.DataFrame:
+        """The columns that raised each row's score most: `reason_1`, `value_1`, `contribution_1`, `reason_2` and so on.
+
+        Without `output`, the score is that of the second of two classes, or of the predicted one among more.
+        """
+        found = reasons_frame(self._model, open_source(X), top, output, self.n_jobs)
+        return found.set_axis(X.index) if isinstance(X, pd.DataFrame) else found
+
+    def drift(self, X: Any) -> pd.DataFrame:
+        """How far these rows are from the training rows: a row for the score, then for each column by importance."""
+        check_baseline(self._model)
+        return drift_table(self._model, open_source(X).batches(BATCH_ROWS), self.n_jobs)
 
     @property
     def feature_importances_(self) -> np.ndarray:

@@ -88,6 +88,7 @@ ALLOWED = {
     "quantiles": _LEVEL | _LEVELS | NONE,
     "huber_delta": number(0, math.inf, "()") | NONE,
     "tweedie_power": number(1, 2) | NONE,
+    "aft_scale": number(1e-3, 100) | NONE,
     "intervals": FLAG,
     "eval_metric": _TEXT | FUNCTION | _METRICS | NONE,
     "early_stopping_rounds": whole(1, 1_000_000) | NONE,
@@ -96,27 +97,41 @@ ALLOWED = {
     "time_column": _COLUMN | NONE,
     "group_column": _COLUMN | NONE,
     "offset_column": _COLUMN | NONE,
+    "exposure_column": _COLUMN | NONE,
+    "event_column": _COLUMN | NONE,
     "time_limit": number(0, math.inf, "()") | NONE,
     "n_jobs": whole(1, 65_536) | whole(-65_536, -1) | NONE,
     "random_state": whole(0, 2**63 - 1) | _GENERATOR | NONE,
     "verbose": FLAG | whole(0, 100),
 }
+_LOG_LINKS = ("poisson", "gamma", "tweedie")
 _LOSSES = {
     "classification": one_of("log_loss") | FUNCTION,
-    "regression": one_of("squared_error", "absolute_error", "huber", "quantile", "poisson", "gamma", "tweedie")
-    | FUNCTION,
+    "regression": one_of("squared_error", "absolute_error", "huber", "quantile", *_LOG_LINKS, "aft") | FUNCTION,
     "ranking": one_of("lambdamart"),
 }
-_ONLY_WITH_LOSS = {"quantiles": "quantile", "huber_delta": "huber", "tweedie_power": "tweedie"}
+_ONLY_WITH_LOSS = {
+    "quantiles": ("quantile",),
+    "huber_delta": ("huber",),
+    "tweedie_power": ("tweedie",),
+    "exposure_column": _LOG_LINKS,
+    "event_column": ("aft",),
+    "aft_scale": ("aft",),
+}
 
 
 def check_parameters(params: Mapping[str, Any], task: str) -> None:
     for name, allowed in (ALLOWED | {"loss": _LOSSES[task]}).items():
         if name in params and not allowed.accepts(params[name]):
             raise ValueError(f"{name} must be {allowed.words}; got {params[name]!r}.")
-    for name, loss in _ONLY_WITH_LOSS.items():
-        if params.get(name) is not None and params["loss"] != loss:
-            raise ValueError(f"{name} has no meaning for the loss {params['loss']!r}. Set loss={loss!r}.")
+    for name, losses in _ONLY_WITH_LOSS.items():
+        if params.get(name) is not None and params["loss"] not in losses:
+            choices = " or ".join(map(repr, losses))
+            raise ValueError(f"{name} has no meaning for the loss {params['loss']!r}. Set loss={choices}.")
+    if params["loss"] == "aft" and params["event_column"] is None:
+        raise ValueError("The loss 'aft' needs event_column: 1 where the event came, and 0 where the time is censored.")
+    if params["loss"] == "aft" and params["intervals"]:
+        raise ValueError("intervals=True cannot measure the error of a censored time. Use the survival curves.")
 
 
 def to_plain(value: Any) -> Any:

@@ -13,6 +13,7 @@ from ordboost.dataset.arguments import input_names
 from ordboost.dataset.rows import learnable, weighted
 from ordboost.estimators.monitor import Scores
 from ordboost.estimators.parameters import check_parameters, to_plain
+from ordboost.explain.baseline import Tallies, with_baseline
 from ordboost.frames import Source
 from ordboost.model.model import Model
 from ordboost.model.record import FitRecord
@@ -34,6 +35,8 @@ def seed_of(estimator: Any) -> int:
 
 def request_of(estimator: Any, dataset: Dataset, seed: int) -> FitRequest:
     params = estimator.get_params(deep=False)
+    if params["loss"] == "aft" and params["warm_start"] and hasattr(estimator, "model_"):
+        params["aft_scale"] = params["aft_scale"] or estimator.settings_.get("aft_scale")
     loss = choose_loss(estimator.task, params, dataset)
     if params.get("intervals") and loss.n_outputs > 1:
         raise ValueError("intervals=True needs a single target and at most one quantile.")
@@ -49,7 +52,9 @@ def rows_and_loss(estimator: Any, source: Source, y: Any, sample_weight: Any = N
     return rows, choose_loss(estimator.task, params, replace(rows, targets=weighted([rows.targets])[0]))
 
 
-def recorded(fit: Fit, estimator: Any, request: FitRequest, scores: Scores, backend: Backend) -> Model:
+def recorded(
+    fit: Fit, estimator: Any, request: FitRequest, scores: Scores, backend: Backend, counted: Tallies
+) -> Model:
     """The model, with all that the estimator can be rebuilt from."""
     model, run, dataset, params = fit.model, fit.run, backend.dataset, estimator.get_params(deep=False)
     first, roles, marks = run.plan.members[0], dataset.roles, None
@@ -82,4 +87,13 @@ def recorded(fit: Fit, estimator: Any, request: FitRequest, scores: Scores, back
         traffic=backend.traffic(),
     )
     outputs = list(map(str, record.settings["quantiles"])) if model.link == "sorted" else dataset.target_names
-    return replace(model, classes=dataset.classes, offset_column=roles.offset_column, outputs=outputs, record=record)
+    model = replace(model, offset_column=roles.offset_column, exposure_column=roles.exposure_column)
+    model = replace(model, classes=dataset.classes, outputs=outputs, record=record)
+    try:
+        is_random = run.plan.validation.hold_out in ("rows", "groups")
+        return (
+            model if run.stopped_by else with_baseline(model, dataset, counted, run.best_scores if is_random else None)
+        )
+    except KeyboardInterrupt as interruption:
+        run.stopped_by = interruption
+        return model

@@ -1,9 +1,10 @@
-"""Pictures of predictions against what happened: ROC, calibration and residuals."""
+"""Pictures of predictions against what happened: curves for classes, calibration, residuals and survival."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.metrics import auc, roc_curve
+from sklearn.metrics import auc, precision_recall_curve, roc_curve
 
 from ordboost.explain import drawing
 from ordboost.explain.drawing import FAINT, NEUTRAL, SERIES, Axes, short
@@ -31,12 +32,72 @@ def _diagonal(ax: Axes, through: float = 0.0) -> None:
     ax.axline((through, through), slope=1, color=FAINT, linestyle="--", linewidth=1)
 
 
+def _spaced(progress: np.ndarray) -> np.ndarray:
+    """Enough points of a curve to draw it, evenly spaced along something that never falls."""
+    return np.unique(np.searchsorted(progress, np.linspace(progress[0], progress[-1], 400)).clip(max=len(progress) - 1))
+
+
+def draw_precision_recall(outcomes: list[Outcome], colours: list[str], ax: Axes) -> None:
+    """Each dashed line is a class's share of the rows: the precision of flagging at random."""
+    marks, names = [], []
+    for outcome, colour in zip(outcomes, colours, strict=True):
+        if outcome.observed.any():
+            curve = precision_recall_curve(outcome.observed, outcome.predicted, sample_weight=outcome.weights)
+            precision, recall = curve[0][-2::-1], curve[1][-2::-1]
+            shown = _spaced(recall)
+            marks += ax.plot(recall[shown], precision[shown], color=colour)
+            ax.axhline(
+                np.average(outcome.observed, weights=outcome.weights), color=colour, linestyle="--", linewidth=0.8
+            )
+            names.append(outcome.name)
+    ax.set_ylim(bottom=0)
+    drawing.legend(ax, marks, names)
+    drawing.plain(drawing.axes(ax), "Precision against recall", "recall (dashed: flagging at random)", "precision")
+
+
+def draw_separation(outcome: Outcome, ax: Axes) -> None:
+    """The Kolmogorov-Smirnov statistic is the widest gap between the two lines."""
+    if outcome.observed.any() and not outcome.observed.all():
+        false, true, _ = roc_curve(outcome.observed, outcome.predicted, sample_weight=outcome.weights)
+        share = np.average(outcome.observed, weights=outcome.weights)
+        flagged, shown, widest = (
+            share * true + (1 - share) * false,
+            _spaced(false + true),
+            np.abs(true - false).argmax(),
+        )
+        marks = [
+            ax.plot(flagged[shown], own[shown], color=colour)[0] for own, colour in ((true, SERIES[0]), (false, FAINT))
+        ]
+        marks += ax.plot([flagged[widest]] * 2, [false[widest], true[widest]], color=SERIES[1])
+        names = [outcome.name, "the other class", f"KS {abs(true[widest] - false[widest]):.3f}"]
+        drawing.legend(ax, marks, names, loc="lower right")
+    drawing.plain(
+        drawing.axes(ax), "Gains and KS", "share of rows flagged, likeliest first", "share of the class caught"
+    )
+
+
+def draw_survival(outcome: Outcome, predicted: Callable[[np.ndarray, np.ndarray], np.ndarray], ax: Axes) -> None:
+    """`predicted` gives the mean curve of some rows at some times."""
+    quarters, marks = buckets_of(outcome.predicted, 4), []
+    for quarter in np.unique(quarters):
+        rows = np.flatnonzero(quarters == quarter)
+        times, places = np.unique(np.abs(outcome.observed[rows]), return_inverse=True)
+        leaving, events = (np.bincount(places, outcome.weights[rows] * own) for own in (1, outcome.observed[rows] > 0))
+        surviving, shown = np.cumprod(1 - events / np.cumsum(leaving[::-1])[::-1]), _spaced(times)
+        marks = ax.step(np.append(0, times[shown]), np.append(1, surviving[shown]), where="post", color=SERIES[quarter])
+        marks += ax.plot(times[shown], predicted(rows, times[shown]), "--", color=SERIES[quarter])
+    drawing.legend(ax, marks, ["observed (Kaplan-Meier)", "predicted"])
+    drawing.plain(
+        drawing.axes(ax), "Survival, by quarter of the predicted time", outcome.name, "share without the event"
+    )
+
+
 def draw_roc(outcomes: list[Outcome], colours: list[str], ax: Axes) -> None:
     marks, names = [], []
     for outcome, colour in zip(outcomes, colours, strict=True):
         if outcome.observed.any() and not outcome.observed.all():
             false, true, _ = roc_curve(outcome.observed, outcome.predicted, sample_weight=outcome.weights)
-            shown = np.unique(np.searchsorted(false + true, np.linspace(0, 2, 400)).clip(max=len(true) - 1))
+            shown = _spaced(false + true)
             marks += ax.plot(false[shown], true[shown], color=colour)
             names.append(f"{short(outcome.name, 20)}: AUC {auc(false, true):.3f}")
     _diagonal(ax)

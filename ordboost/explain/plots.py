@@ -20,15 +20,23 @@ from ordboost.frames.suggestions import suggest
 from ordboost.model.model import Model
 
 
-def plot_learning_curve(model: Model, ax: Axes | None = None) -> Axes:
+def plot_learning_curve(model: Model, ax: Axes | None = None, metrics: Sequence[str] = ()) -> Axes:
+    """Each metric has an axis of its own. By default, all are drawn."""
     curves: dict[str, Any] = dict(model.record.curves)
     if not curves:
         raise ValueError("The fit held out no rows, so it has no curve. Leave n_estimators unset, or give an eval_set.")
     ax, trees, kept = drawing.axes(ax), curves.pop("trees"), model.forest.n_stages
-    marks = [ax.plot(trees, curve, color=SERIES[at % len(SERIES)])[0] for at, curve in enumerate(curves.values())]
-    marks.append(ax.axvline(kept, color=FAINT, linestyle="--"))
-    drawing.legend(ax, marks, [*curves, f"{kept:,} trees kept"])
-    return drawing.plain(ax, "Learning curve", "trees", "held-out score")
+    names = list(metrics or curves)
+    for place, name in enumerate(names):
+        own: Any = ax.twinx() if place else ax
+        own.plot(trees, curves[name], color=(colour := SERIES[place % len(SERIES)]))
+        if place:
+            own.spines[["top", "left"]].set_visible(False)
+            own.spines["right"].set_position(("outward", 55 * (place - 1)))
+            own.set_ylabel(short(name), color=colour, parse_math=False)
+    drawing.legend(ax, [ax.axvline(kept, color=FAINT, linestyle="--")], [f"{kept:,} trees kept"], loc="center right")
+    ax.yaxis.label.set_color(SERIES[0])
+    return drawing.plain(ax, "Learning curve", "trees", f"held-out {names[0]}")
 
 
 def plot_importance(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,7 @@ from ordboost.frames.fields import Field, code_names
 from ordboost.frames.levels import Index
 from ordboost.frames.notation import date_order, long_codes, twin_fractions, with_number_notation
 from ordboost.frames.numbers import PLAIN_NUMBER, Numbers, to_plain
-from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow, as_raw
+from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow, as_raw, take_rows
 
 
 def _one_column(values: Any, name: str) -> Raw:
@@ -120,6 +121,34 @@ def read_numbers(values: Any, name: str, role: str = "target") -> np.ndarray:
     """Return finite float64 values, which may share memory with the input. `role` is the word for them in errors."""
     numbers = _numbers(Cells(name, _one_column(values, name)))
     return _finite(numbers.floats().astype(np.float64, copy=False), name, role)
+
+
+def read_where_given(values: Any, name: str, read: Callable[[Any, str], np.ndarray]) -> np.ndarray:
+    """Return what `read` makes of one of several targets, as float64 with NaN where it is missing."""
+    raw = _one_column(values, name)
+    cells = Cells(name, raw)
+    missing = cells.spread(~cells.stated) if cells.stored_numbers is None else cells.stored_numbers.absent()
+    if not missing.any():
+        return read(values, name)
+    filled = np.full(len(missing), np.nan)
+    if not missing.all():
+        filled[~missing] = read(take_rows(raw, np.flatnonzero(~missing)), name)
+    return filled
+
+
+def read_censored(times: np.ndarray, name: str, events: Any, event_name: str) -> np.ndarray:
+    """Return the times, negated where the event column says that the event had not come by then."""
+    _refuse_values(times <= 0, times, f"The loss 'aft' takes the log of the time {name!r}, which must be positive")
+    flags = read_numbers(events, event_name, "event column")
+    fault = f"The event column {event_name!r} must hold 1 for an event and 0 for a censored time, or booleans"
+    _refuse_values((flags != 0) & (flags != 1), flags, fault)
+    return np.where(flags, times, -times)
+
+
+def offset_roles(offset_column: str | None, exposure_column: str | None) -> dict[str, str]:
+    """Return those of the two columns that there are, each with its role."""
+    named = [(offset_column, "offset column"), (exposure_column, "exposure column")]
+    return {name: role for name, role in named if name is not None}
 
 
 def read_offsets(values: Any, name: str, role: str) -> np.ndarray:

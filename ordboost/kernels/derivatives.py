@@ -17,7 +17,7 @@ from ordboost.kernels.simd import (
     tile,
     where,
 )
-from ordboost.kernels.state import GIVEN, HUBER, LOGISTIC, MODELS, QUANTILE, SOFTMAX, SQUARED, Rows
+from ordboost.kernels.state import GIVEN, HUBER, LOG_LOGISTIC, LOGISTIC, MODELS, QUANTILE, SOFTMAX, SQUARED, Rows
 
 _EXPONENT_LIMIT = 25.0  # keeps products of small probabilities clear of slow denormal floats
 
@@ -74,12 +74,18 @@ def _elementwise(
             gradient = minimum(maximum(target - score, 0 - parameter), parameter)
         elif loss == QUANTILE:
             gradient = where(target > score, parameter, where(target < score, parameter - 1, 0))
+        elif loss == LOG_LOGISTIC:  # the target is the log time plus the parameter, and negated if it is censored
+            surviving = _bounded_exp(score + parameter - maximum(target, 0 - target))
+            failed = 1 / (1 + surviving)
+            gradient, hessian = where(target > 0, 2 * failed - 1, failed), failed * failed * surviving
+            hessian = where(target > 0, 2 * hessian, hessian)
         else:  # Tweedie, which is Poisson at power 1 and gamma at 2
             observed = target * _bounded_exp((1 - parameter) * score)
             expected = _bounded_exp((2 - parameter) * score)
             gradient, hessian = observed - expected, (parameter - 1) * observed + (2 - parameter) * expected
-        store(gradients, at, gradient)
-        store(hessians, at, hessian)
+        is_known = target >= target  # false for NaN
+        store(gradients, at, where(is_known, gradient, 0))
+        store(hessians, at, where(is_known, hessian, 0))
 
 
 @routine

@@ -10,7 +10,7 @@ from ordboost.features.definitions import EFFECT, Feature, Statistic
 from ordboost.frames import Schema, Source
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import match_headers
-from ordboost.frames.targets import read_offsets
+from ordboost.frames.targets import offset_roles, read_offsets
 from ordboost.model.binner import Binner
 from ordboost.model.evaluator import Evaluator
 from ordboost.model.forest import Forest
@@ -98,8 +98,7 @@ class Model:
     @lazy
     def offset_columns(self) -> dict[str, str]:
         """The offset and exposure columns that there are, each with its role."""
-        named = [(self.offset_column, "offset column"), (self.exposure_column, "exposure column")]
-        return {name: role for name, role in named if name is not None}
+        return offset_roles(self.offset_column, self.exposure_column)
 
     def offsets(self, batch: Source) -> dict[str, np.ndarray]:
         """What each of those columns adds to the raw scores: (rows, 1)."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ordboost.frames import Source
+from ordboost.model.links import sigmoid
 from ordboost.model.model import Model
 
 
@@ -54,6 +55,17 @@ def intervals(
     return np.maximum(ends, 0) if model.link == "exp" else ends
 
 
+def survival(model: Model, raw_scores: np.ndarray, times: Any) -> np.ndarray:
+    """The chance that the event has not come by each time: (rows, times)."""
+    if not isinstance(scale := model.record.settings.get("aft_scale"), float):
+        raise ValueError("The model has no survival curves. Fit a regressor with loss='aft' and event_column.")
+    given = np.atleast_1d(times)
+    if given.ndim != 1 or given.dtype.kind not in "iuf" or not (given >= 0).all():
+        raise ValueError(f"times must be a list of numbers of zero or more, in the target's unit; got {times!r}.")
+    with np.errstate(divide="ignore"):
+        return np.where(np.isinf(given), 0, sigmoid((raw_scores - np.log(given)) / scale))
+
+
 def staged_scores(model: Model, source: Source) -> Iterator[np.ndarray]:
     """The raw scores after each boosting iteration."""
     n_rows = source.n_rows
@@ -73,6 +85,10 @@ def output_names(model: Model) -> list[str]:
     return model.outputs
 
 
+def time_names(times: Any) -> list[str]:
+    return [f"{time:.15g}" for time in np.atleast_1d(times)]
+
+
 def response_columns(model: Model, responses: np.ndarray, threshold: float | None = None) -> dict[str, Any]:
     """`prediction` (or `prediction_<output>`), then a classifier's `probability_<label>`."""
     decided, names = decide(responses, model.link, model.classes, threshold), output_names(model)
@@ -86,12 +102,15 @@ def prediction_columns(
     threshold: float | None = None,
     coverage: float | None = None,
     n_jobs: int | None = None,
+    times: list[float] | None = None,
 ) -> dict[str, Any]:
-    """The columns of an output table. With `coverage`, `lower` and `upper` come last."""
-    responses = model.respond(model.raw_scores(source, n_jobs))
+    """The columns of an output table. `lower` and `upper`, or `survival_<time>`, come last."""
+    responses = model.respond(raw_scores := model.raw_scores(source, n_jobs))
     columns = response_columns(model, responses, threshold)
     if coverage is not None:
         columns["lower"], columns["upper"] = intervals(model, source, responses, coverage, n_jobs).T.copy()
+    if times is not None:
+        columns |= _named("survival", time_names(times), survival(model, raw_scores, times))
     return columns
 
 

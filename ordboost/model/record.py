@@ -1,4 +1,4 @@
-"""What a model remembers of its fit. It is plain JSON, and none of it is needed to predict."""
+"""What a model remembers of its fit. It is plain JSON, and `predict` needs none of it."""
 
 import types
 from dataclasses import dataclass, field, is_dataclass
@@ -44,6 +44,28 @@ class RowMarks:
 
 
 @dataclass(frozen=True)
+class Histogram:
+    """The training rows' shares: missing, up to each border, past the last, and then unseen levels or words."""
+
+    n_rows: int
+    field: int | None  # whose values or codes the borders cut; None for a score, or where only gaps are compared
+    borders: list[float]
+    shares: list[float]
+
+    def __post_init__(self) -> None:
+        if len(self.shares) != len(self.borders) + 3:
+            raise TypeError("A histogram's shares do not match its borders.")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What drift is measured against."""
+
+    columns: dict[str, Histogram]
+    scores: list[Histogram]
+
+
+@dataclass(frozen=True)
 class FitRecord:
     """A model that no estimator made has the defaults."""
 
@@ -60,6 +82,7 @@ class FitRecord:
     curves: dict[str, list[float | None]] = field(default_factory=dict)
     row_marks: list[RowMarks] | None = None  # of each fit so far; None if any lacks them
     traffic: dict[str, float] | None = None  # of a fit on a cluster
+    baseline: Baseline | None = None
 
 
 def typed(value: Any, kind: Any) -> Any:

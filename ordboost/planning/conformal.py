@@ -13,6 +13,7 @@ from ordboost.dataset.reading import default_max_bins
 from ordboost.planning.budget import share_of
 from ordboost.planning.fitting import Fit, fit_model
 from ordboost.planning.request import FitRequest
+from ordboost.planning.totals import balanced, local_totals
 
 _MAX_ROWS = 50_000  # that the spread is learnt from
 _MAX_SCORES = 9_999
@@ -30,7 +31,8 @@ def with_intervals(fit: Fit, request: FitRequest, control: Control) -> Fit:
         if len(fit.run.scored):
             scored, is_exact = fit, fit.run.plan.stopping.patience is None
         else:
-            scored, is_exact = _finished(fit.dataset, _held_out_twin(fit, request), share_of(quiet, 0.7)), True
+            twin = _finished(fit.dataset, _held_out_twin(fit, request), share_of(quiet, 0.7))
+            scored, is_exact = balanced(twin, local_totals(fit.dataset, control.n_threads)), True
         scores = scored.run.last_scores if is_exact else scored.run.best_scores
         if scores is None or len(scores) < 2:
             raise ValueError("intervals=True needs more rows, groups or timestamps: too few can be held out.")

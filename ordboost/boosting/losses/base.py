@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ordboost.dataset import Targets
+from ordboost.dataset.targets import column_means
 from ordboost.kernels import state
 
 Derivatives = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]  # from raw scores to gradients and hessians
@@ -41,6 +42,8 @@ class Loss(ABC):
     is_shift_invariant = False  # moving all outputs together changes nothing
     is_classification = False
     is_ranking = False
+    is_censored = False  # its targets are times, some of which the event is only known to follow
+    keeps_total = False  # its bias is moved until the predictions add up to the training total
     padding_score = 0.0  # of the outputs that only fill a vector
 
     @property
@@ -84,7 +87,9 @@ class Loss(ABC):
         raise NotImplementedError(f"The loss {self.name!r} has no value for a single row.")
 
     def mean(self, targets: Targets, scores: np.ndarray) -> float:
-        return float(np.average(self.of_rows(targets.values, scores).mean(axis=1), weights=targets.weights))
+        """Each target counts alike, however many rows have it."""
+        means = column_means(self.of_rows(targets.values, scores), targets.weights)
+        return float(means.mean(where=~np.isnan(targets.values).all(axis=0)) if len(means) > 1 else means[0])
 
     def quoted(self, mean: float) -> float:
         """A mean loss in the form of `metric`."""

@@ -10,6 +10,7 @@ from ordboost.boosting.losses.classification import Logistic, Softmax
 from ordboost.boosting.losses.custom import CustomLoss
 from ordboost.boosting.losses.ranking import LambdaMart
 from ordboost.boosting.losses.regression import AbsoluteError, Huber, Quantile, SquaredError, Tweedie
+from ordboost.boosting.losses.survival import AcceleratedFailureTime, fit_noise
 from ordboost.dataset import Dataset, Rows, Targets
 
 
@@ -41,9 +42,13 @@ def _regression_loss(params: Mapping[str, Any], learning: Targets, names: list[s
     if name == "quantile":
         levels = 0.5 if params["quantiles"] is None else params["quantiles"]
         return Quantile(tuple(np.atleast_1d(levels).tolist()), len(names))
+    if name == "aft":
+        if not (learning.values > 0).any():
+            raise ValueError(f"The event column {params['event_column']!r} is 0 in every row: no time is known.")
+        return AcceleratedFailureTime(fit_noise(learning, learning.offset), params["aft_scale"])
     if name not in ("poisson", "gamma", "tweedie"):
         return SquaredError(len(names))
-    if empty := [own for own, values in zip(names, learning.values.T, strict=True) if not values.any()]:
+    if empty := [own for own, values in zip(names, learning.values.T, strict=True) if not np.nansum(np.abs(values))]:
         raise ValueError(f"The loss {name!r} needs a positive value in the target {empty[0]!r}, which is all zero.")
     return Tweedie({"poisson": 1.0, "gamma": 2.0}.get(name) or float(params["tweedie_power"] or 1.5), len(names))
 
@@ -51,5 +56,5 @@ def _regression_loss(params: Mapping[str, Any], learning: Targets, names: list[s
 def _robust_deviation(learning: Targets) -> float:
     """The median absolute deviation, scaled to equal the standard deviation of a normal target."""
     values = learning.values - learning.offset
-    deviations = np.abs(values - np.median(values, axis=0))
-    return float(1.4826 * np.median(deviations) or deviations.mean() or 1.0)
+    deviations = np.abs(values - np.nanmedian(values, axis=0))
+    return float(1.4826 * np.nanmedian(deviations) or np.nanmean(deviations) or 1.0)

@@ -4,6 +4,7 @@ import numpy as np
 
 from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS, Loss, Units
 from ordboost.dataset import Targets
+from ordboost.dataset.targets import column_means
 from ordboost.kernels import state
 
 
@@ -16,7 +17,7 @@ class Logistic(Loss):
 
     def start(self, targets: Targets) -> np.ndarray:
         least = 0.1 / len(targets)
-        share = np.clip(np.average(targets.values, 0, targets.weights), least, 1 - least)
+        share = np.clip(column_means(targets.values, targets.weights), least, 1 - least)
         offset = 0 if targets.offsets is None else np.average(targets.offsets, 0, targets.weights)
         return np.log(share / (1 - share)) - offset
 

@@ -36,13 +36,14 @@ class CustomLoss(Loss):
         answer = self.function(*given)
         if not isinstance(answer, tuple | list) or len(answer) != 2:
             raise TypeError(f"A custom loss must return (gradient, hessian), got {type(answer).__name__}.")
+        derivatives, missing = [], np.isnan(values)
         for name, own in zip(("gradient", "hessian"), answer, strict=True):
             if np.shape(own) not in ((), given[1].shape):
                 raise ValueError(f"The custom loss's {name} has the shape {np.shape(own)}, not {given[1].shape}.")
-            if not (np.abs(own) < 1e30).all():
+            derivatives.append(np.where(missing, 0, np.broadcast_to(own, given[1].shape).reshape(scores.shape)))
+            if not (np.abs(derivatives[-1]) < 1e30).all():
                 raise ValueError(f"The custom loss's {name} holds NaN, infinity or a number past 1e30.")
-        gradients, hessians = (np.broadcast_to(own, given[1].shape).reshape(scores.shape) for own in answer)
-        return gradients, np.maximum(hessians, 0)
+        return derivatives[0], np.maximum(derivatives[1], 0)
 
     def derivatives(self, targets: Targets, seed: np.ndarray) -> Derivatives:
         def at(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

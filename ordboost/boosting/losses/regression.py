@@ -1,12 +1,14 @@
 """Means, medians, quantiles, counts and amounts."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS, Loss, Units
 from ordboost.dataset import Targets
+from ordboost.dataset.targets import column_means
 from ordboost.kernels import state
 
 _MAX_LOG_OFFSET = 30  # e to this is 1e13: more likely an exposure than its log
@@ -22,12 +24,12 @@ class SquaredError(Loss):
 
     def check(self, targets: Targets, names: Sequence[str]) -> None:
         """Squared errors must neither overflow nor vanish."""
-        for name, largest in zip(names, np.abs(targets.values).max(axis=0, initial=0), strict=True):
+        for name, largest in zip(names, np.fmax.reduce(np.abs(targets.values), initial=0), strict=True):
             if largest and not 1e-100 <= largest <= 1e100:
                 raise ValueError(f"The target {name!r} reaches {largest:g}. Rescale it to between 1e-100 and 1e100.")
 
     def start(self, targets: Targets) -> np.ndarray:
-        return np.average(targets.values - targets.offset, 0, targets.weights)
+        return column_means(targets.values - targets.offset, targets.weights)
 
     def units(self, targets: Targets) -> Units:
         bias = self.start(targets)
@@ -35,8 +37,8 @@ class SquaredError(Loss):
         return Units(bias, bias, np.where(spread > 0, spread, 1.0))
 
     def spread(self, errors: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
-        largest = np.maximum(np.abs(errors).max(axis=0), 1e-300)  # so that squaring cannot overflow
-        return largest * np.sqrt(np.average((errors / largest) ** 2, 0, weights))
+        largest = np.fmax.reduce(np.abs(errors), initial=1e-300)  # so that squaring cannot overflow
+        return largest * np.sqrt(column_means((errors / largest) ** 2, weights))
 
     def of_rows(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:
         return (values - scores) ** 2 / 2
@@ -50,12 +52,12 @@ class _Robust(SquaredError):
     levels: tuple[float, ...] = (0.5,)
 
     def start(self, targets: Targets) -> np.ndarray:
-        rest = targets.values - targets.offset
-        return np.quantile(rest, self.levels, axis=0, weights=targets.weights, method="inverted_cdf").ravel()
+        quantile = partial(np.nanquantile, q=self.levels, weights=targets.weights, method="inverted_cdf")
+        return np.concatenate([quantile(own) for own in (targets.values - targets.offset).T])
 
     def spread(self, errors: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         """A typical error, which outliers cannot move."""
-        return np.array([np.median(own[own > 0]) if own.any() else 0.0 for own in np.abs(errors).T])
+        return np.array([np.median(own[own > 0]) if (own > 0).any() else 0.0 for own in np.abs(errors).T])
 
     def kernel_parameters(self, units: Units) -> np.ndarray:
         return np.array(self.levels)
@@ -115,6 +117,7 @@ class Tweedie(SquaredError):
     """Poisson at the power 1, and gamma at 2."""
 
     link, kernel, max_step, other_metrics = "exp", state.TWEEDIE, 2.0, ("rmse", "mae")
+    keeps_total = True
 
     def __init__(self, power: float, n_outputs: int = 1) -> None:
         self.power, self.n_outputs = power, n_outputs
@@ -136,13 +139,14 @@ class Tweedie(SquaredError):
         if (largest := np.abs(targets.offset).max(initial=0)) > _MAX_LOG_OFFSET:
             raise ValueError(
                 f"The offset column reaches {largest:g}. It is added to the log of the prediction, "
-                "so it must hold the log of the exposure."
+                "so it must hold a log. Give an exposure as it is, as exposure_column."
             )
 
     def start(self, targets: Targets) -> np.ndarray:
         exposures = np.exp(targets.offset) * np.ones_like(targets.values)
-        observed = np.average(targets.values * exposures ** (1 - self.power), 0, targets.weights)
-        return np.log(np.maximum(observed / np.average(exposures ** (2 - self.power), 0, targets.weights), 1e-300))
+        observed = column_means(targets.values * exposures ** (1 - self.power), targets.weights)
+        expected = np.where(np.isnan(targets.values), np.nan, exposures ** (2 - self.power))
+        return np.log(np.maximum(observed / column_means(expected, targets.weights), 1e-300))
 
     def spread(self, errors: np.ndarray, weights: np.ndarray | None) -> np.ndarray:
         return np.ones(self.n_outputs)
