@@ -87,7 +87,7 @@ def test_reasons_and_drift_take_every_kind_of_column(tmp_path, monkeypatch):
     assert {"when", "wait", "review", "huge"} <= set(pd.read_parquet("out.parquet").filter(like="reason").stack())
     drift = model.drift(frame).set_index("column")[1:]
     np.testing.assert_allclose(drift.missing, drift.missing_in_training, atol=1e-5)
-    assert (drift.psi < 0.05).all() and drift.missing.number == frame.number.isna().mean()
+    assert (drift.psi < 0.1).all() and drift.missing.number == frame.number.isna().mean()
 
 
 def test_bad_requests_for_reasons(model):

@@ -1,7 +1,6 @@
 """What a model remembers of its training rows, so that drift can be measured without them."""
 
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -21,11 +20,6 @@ _MEMORISED = 1.1  # training rows' scores that spread so much more than held-out
 _LARGEST = float(np.finfo(np.float64).max)  # JSON has no infinity
 
 Tallies = dict[int, np.ndarray]  # by field, the learning rows in each bin or code
-
-
-class _Bucketed(NamedTuple):
-    cuts: np.ndarray  # the places after which a new bucket starts
-    counts: np.ndarray
 
 
 def tallies(dataset: Dataset) -> Tallies:
@@ -88,28 +82,26 @@ def _share_missing(parts: dict[str, np.ndarray]) -> float:
     return max(float(first.get("value", first.get("trend", 0)) - (1 - first.get("label", 1))), 0.0)
 
 
-def _bucketed(counts: np.ndarray, most_apart: int) -> _Bucketed:
-    """Merge neighbours into about equal shares. A frequent value leaves its spare buckets to the rest."""
+def _cuts(counts: np.ndarray, most_apart: int) -> np.ndarray:
+    """The places that end buckets of about equal share. A frequent value leaves its spare buckets to the rest."""
     if np.count_nonzero(counts) <= most_apart:
-        cuts = np.flatnonzero(counts)[:-1]
-    else:
-        capped = counts.clip(max=counts.sum() / _BUCKETS)
-        cuts = np.flatnonzero(np.diff((np.cumsum(capped) - capped / 2) * _BUCKETS // (capped.sum() * (1 + 1e-9))))
-    return _Bucketed(cuts, np.add.reduceat(counts, np.append(0, cuts + 1)))
+        return np.flatnonzero(counts)[:-1]
+    capped = counts.clip(max=counts.sum() / _BUCKETS)
+    return np.flatnonzero(np.diff((np.cumsum(capped) - capped / 2) * _BUCKETS // (capped.sum() * (1 + 1e-9))))
 
 
 def _histogram(dataset: Dataset, field: int, counts: np.ndarray, missing: float) -> Histogram:
     n_rows = int(counts.sum())
     if feature := _binning(dataset.table, field):
-        cuts, within = _bucketed(counts[1:], _BUCKETS)
-        borders, others = feature.borders[cuts].clip(-_LARGEST, _LARGEST), max(counts[0] / n_rows - missing, 0)
+        others, cuts = max(counts[0] / n_rows - missing, 0), _cuts(counts[1:], _BUCKETS)
+        borders, counts = feature.borders[cuts].clip(-_LARGEST, _LARGEST), counts[1:]
     else:
         # Good and Turing: new rows bring unseen levels about as often as training rows had a level of their own.
         is_alone = counts[1:-1] == 1
         others = min(is_alone.sum() / n_rows, len(is_alone) / dataset.n_all_rows)  # a sample has too many of those
-        cuts, within = _bucketed(counts[1:-1] - is_alone * (others * n_rows / max(is_alone.sum(), 1)), _FEW_LEVELS)
-        borders = cuts + 1.5
-    return Histogram(n_rows, field, borders.tolist(), _rounded([missing, *(within / n_rows), others]))
+        cuts = _cuts(counts[1:-1], _FEW_LEVELS)
+        borders, counts = cuts + 1.5, counts[1:-1] - is_alone * (others * n_rows / max(is_alone.sum(), 1))
+    return Histogram(n_rows, field, borders.tolist(), _shares(missing, counts / n_rows, cuts, others))
 
 
 def _usual_scores(model: Model, dataset: Dataset, held_out: np.ndarray | None) -> np.ndarray:
@@ -129,10 +121,11 @@ def _spread(scores: np.ndarray) -> float:
 
 def _score_histogram(scores: np.ndarray) -> Histogram:
     values, counts = np.unique(scores, return_counts=True)
-    cuts, within = _bucketed(counts, _BUCKETS)
+    cuts = _cuts(counts, _BUCKETS)
     borders = values[cuts] / 2 + values[cuts + 1] / 2
-    return Histogram(len(scores), None, borders.tolist(), _rounded([0, *(within / len(scores)), 0]))
+    return Histogram(len(scores), None, borders.tolist(), _shares(0, counts / len(scores), cuts, 0))
 
 
-def _rounded(shares: list[float]) -> list[float]:
-    return np.round(np.array(shares, float), 6).tolist()
+def _shares(missing: float, by_value: np.ndarray, cuts: np.ndarray, others: float) -> list[float]:
+    within = np.add.reduceat(np.append(by_value, 0), np.append(0, cuts + 1))
+    return np.round([missing, *within, others], 6).tolist()

@@ -116,7 +116,11 @@ def draw_calibration(outcomes: list[Outcome], colours: list[str], ax: Axes) -> N
 def draw_fit(outcome: Outcome, ax: Axes, on_one_scale: bool = True) -> None:
     dots = drawing.thinned(len(outcome.predicted))
     ax.scatter(outcome.predicted[dots], outcome.observed[dots], s=7, color=FAINT, alpha=0.4, linewidths=0)
-    drawing.legend(ax, ax.plot(*outcome.binned(20), ".-", color=SERIES[0]), ["mean"], loc="upper left")
+    predicted, observed = outcome.binned(20)
+    drawing.legend(ax, ax.plot(predicted, observed, ".-", color=SERIES[0]), ["mean"], loc="upper left")
+    low, high = outcome.observed.min(), max(observed.max(), predicted.max())
+    if outcome.observed[dots].max() - low > 10 * (high - low) > 0:  # a few large claims would flatten the line
+        ax.set_ylim(low - (high - low) / 10, high + (high - low))
     if on_one_scale:
         _diagonal(ax, float(np.median(outcome.predicted)))
     drawing.plain(drawing.axes(ax), f"Observed against predicted: {outcome.name}", "predicted", "observed")

@@ -34,7 +34,7 @@ def plot_learning_curve(model: Model, ax: Axes | None = None, metrics: Sequence[
             own.spines[["top", "left"]].set_visible(False)
             own.spines["right"].set_position(("outward", 55 * (place - 1)))
             own.set_ylabel(short(name), color=colour, parse_math=False)
-    drawing.legend(ax, [ax.axvline(kept, color=FAINT, linestyle="--")], [f"{kept:,} trees kept"], loc="center right")
+    drawing.legend(ax, [ax.axvline(kept, color=FAINT, linestyle="--")], [f"{kept:,} trees kept"], loc="center")
     ax.yaxis.label.set_color(SERIES[0])
     return drawing.plain(ax, "Learning curve", "trees", f"held-out {names[0]}")
 
