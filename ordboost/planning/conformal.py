@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.stats import rankdata
 
 from ordboost.boosting.local import LocalBackend
 from ordboost.boosting.loop import Control
@@ -17,6 +18,7 @@ from ordboost.planning.totals import balanced, local_totals
 
 _MAX_ROWS = 50_000  # that the spread is learnt from
 _MAX_SCORES = 9_999
+_STRETCHES = 5  # of a backtest: one for each of the spread's folds
 _SPREAD = FitRequest(
     Tweedie(2.0), effort="fast", learning_rate=0.12, max_depth=4, n_members=5, linear_leaves=False, reg_lambda=10.0
 )
@@ -44,8 +46,20 @@ def with_intervals(fit: Fit, request: FitRequest, control: Control) -> Fit:
         return fit
     assert spread.run.best_scores is not None
     ratios = errors[spread.run.scored_rows] / np.exp(spread.run.best_scores[:, 0])
+    if (stretches := sizes.targets.groups) is not None and _spans_time(scored.run.scored):
+        ratios *= _worst_over_usual(np.abs(ratios), stretches[spread.run.scored_rows])
     ordered = _order_statistics(ratios, spread.run.scored.weights)
     return replace(fit, model=replace(fit.model, spread=spread.model, conformal_scores=ordered))
+
+
+def _spans_time(scored: Targets) -> bool:
+    return scored.times is not None and bool(np.ptp(scored.times))
+
+
+def _worst_over_usual(sizes: np.ndarray, stretches: np.ndarray) -> float:
+    """Errors come in spells and grow with the horizon, so a backtest's worst stretch is what later rows must expect."""
+    means = np.bincount(stretches, sizes) / np.maximum(np.bincount(stretches), 1)
+    return float(means.max() / sizes.mean()) if sizes.any() else 1.0
 
 
 def _finished(dataset: Dataset, request: FitRequest, control: Control) -> Fit:
@@ -74,6 +88,9 @@ def _error_sizes(fit: Fit, errors: np.ndarray, seed: int) -> tuple[Dataset, np.n
     sizes = np.abs(errors) + (np.abs(errors).mean() or 1.0) * 1e-3  # the gamma loss cannot take a zero
     weights = None if known.weights is None else known.weights / known.weights.mean()
     groups = None if known.groups is None or np.ptp(known.groups) == 0 else known.groups
+    if _spans_time(known):  # held out whole, or the spread would learn each spell of errors by heart
+        places = rankdata(known.times, "dense") - 1
+        groups = np.unique(_STRETCHES * places // (places.max() + 1), return_inverse=True)[1]
     table = read_table([source], [], Roles(), max_bins := default_max_bins(len(rows)), schema=schema)
     if name := fit.dataset.roles.time_column:  # which days of the backtest went badly says nothing of later ones
         column = [own.name for own in schema.columns].index(name)
