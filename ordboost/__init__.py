@@ -9,6 +9,7 @@ _HOMES = {
     "OrdBoostRegressor": "ordboost.estimators",
     "OrdBoostRanker": "ordboost.estimators",
     "cross_validate": "ordboost.validation",
+    "select_columns": "ordboost.selection",
     "load": "ordboost.estimators",
 }
 __all__ = list(_HOMES)

@@ -1,7 +1,7 @@
 """Cross-validation that respects classes, groups and time."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -18,8 +18,8 @@ from ordboost.dataset.rows import weighted
 from ordboost.estimators.base import OrdBoost
 from ordboost.estimators.parameters import ALLOWED
 from ordboost.estimators.requests import roles_of, rows_and_loss
-from ordboost.frames import open_source
-from ordboost.metrics import find_metrics
+from ordboost.frames import Source, open_source
+from ordboost.metrics import Metric, find_metrics
 from ordboost.model.predictions import decide
 from ordboost.threads import thread_count
 
@@ -51,6 +51,51 @@ class CrossValidation:
         return f"CrossValidation({len(self.scores)} folds, {self.scheme}: {', '.join(means)})"
 
 
+class Folds:
+    """A table's rows, split as an estimator would hold them out."""
+
+    def __init__(self, estimator: Any, X: Any, y: Any, cv: Any, sample_weight: Any, metrics: Any = None) -> None:
+        if not isinstance(estimator, OrdBoost):
+            raise TypeError(f"The estimator must be one of ordboost's, got {type(estimator).__name__}.")
+        estimator, source = clone(estimator), open_source(X).without_empty_records()
+        warn_if_reordered(X, y=y, sample_weight=sample_weight)
+        rows, self.loss = rows_and_loss(estimator, source, y, sample_weight)
+        self._y, self._sample_weight, self._metrics = y, sample_weight, metrics or estimator.eval_metric
+        find_metrics(self._metrics, self.loss, rows.classes)  # a misspelt name must not wait for a fit
+        [self.targets], self.names = weighted([rows.targets]), input_names(source, y, sample_weight)
+        self.roles = roles_of(estimator).resolved(self.names)
+        if isinstance(cv, int | np.integer) and rows.targets.times is None and rows.targets.groups is None:
+            rows = _with_found_groups(rows, self.names, self.roles, thread_count(estimator.n_jobs))
+        self.rows, (self.scheme, self.splits) = rows, _splits(cv, rows, estimator.random_state)
+        if not self.splits:
+            raise ValueError("cv gave no folds.")
+
+    def fitted(self, estimator: Any, rows: Rows) -> Any:
+        """A copy, fitted on some of the rows."""
+        target = self._y
+        if not names_in(target, self.rows.source):
+            target = np.abs(rows.given_targets()) if self.loss.is_censored else rows.given_targets()
+        weights = self._sample_weight if names_in(self._sample_weight, rows.source) else rows.targets.weights
+        return clone(estimator).fit(rows.source, target, weights)
+
+    def fits(self, estimator: Any) -> Iterator[tuple[Any, np.ndarray]]:
+        """Each fold's fitted copy, and its test rows."""
+        return ((self.fitted(estimator, self.rows.take(training)), test) for training, test in self.splits)
+
+    def metrics_of(self, fitted: Any) -> list[Metric]:
+        return find_metrics(self._metrics, self.loss.as_fitted(fitted.settings_), self.rows.classes)
+
+    def responses(self, fitted: Any, source: Source) -> np.ndarray:
+        """A class that the fold never met gets a probability of zero."""
+        model, classes = fitted.model_, self.rows.classes
+        responses = model.respond(model.raw_scores(source, fitted.n_jobs))
+        if classes is None or len(classes) == len(model.classes):
+            return responses
+        every = np.zeros((len(responses), len(classes)))
+        every[:, np.isin(classes, model.classes)] = responses
+        return every
+
+
 def cross_validate(
     estimator: Any, X: Any, y: Any, *, cv: Any = 5, metrics: Any = None, sample_weight: Any = None
 ) -> CrossValidation:
@@ -61,34 +106,19 @@ def cross_validate(
     folds are stratified. `metrics` takes what `eval_metric` does, and defaults to it. No test row has a part in its
     fold's fit, not even in stopping it.
     """
-    if not isinstance(estimator, OrdBoost):
-        raise TypeError(f"cross_validate needs an ordboost estimator, got {type(estimator).__name__}.")
     if not ALLOWED["eval_metric"].accepts(metrics):
         raise ValueError(f"metrics must be {ALLOWED['eval_metric'].words}; got {metrics!r}.")
-    estimator, source = clone(estimator), open_source(X).without_empty_records()
-    warn_if_reordered(X, y=y, sample_weight=sample_weight)
-    rows, loss = rows_and_loss(estimator, source, y, sample_weight)
-    measured = find_metrics(metrics or estimator.eval_metric, loss, rows.classes)
-    [targets] = weighted([rows.targets])
-    if isinstance(cv, int | np.integer) and rows.targets.times is None and rows.targets.groups is None:
-        names = input_names(source, y, sample_weight)
-        rows = _with_found_groups(rows, names, roles_of(estimator).resolved(names), thread_count(estimator.n_jobs))
-    scheme, splits = _splits(cv, rows, estimator.random_state)
-    folds, responses, scores, estimators = np.full(len(rows), -1), None, [], []
-    for fold, (training, test) in enumerate(splits):
-        part = rows.take(training)
-        target = y if names_in(y, source) else part.given_targets()
-        if loss.is_censored and target is not y:
-            target = np.abs(target)
-        weights = sample_weight if names_in(sample_weight, source) else part.targets.weights
-        estimators.append(clone(estimator).fit(part.source, target, weights))
-        own = _responses(estimators[-1], rows.take(test))
+    split = Folds(estimator, X, y, cv, sample_weight, metrics)
+    rows, scheme, responses, scores, estimators = split.rows, split.scheme, None, [], []
+    folds = np.full(len(rows), -1)
+    for fold, (fitted, test) in enumerate(split.fits(estimator)):
+        own = split.responses(fitted, rows.source.take(test))
         if responses is None:
             responses = np.full((len(rows), own.shape[1]), np.nan)
         responses[test], folds[test] = own, fold
-        scores.append({metric.name: metric.measure(targets[test], own) for metric in measured})
-    if responses is None:
-        raise ValueError("cv gave no folds.")
+        scores.append({metric.name: metric.measure(split.targets[test], own) for metric in split.metrics_of(fitted)})
+        estimators.append(fitted)
+    assert responses is not None
     curves = pd.concat([pd.DataFrame(own.evals_result_).assign(fold=fold) for fold, own in enumerate(estimators)])
     table = pd.DataFrame(scores).rename_axis("fold")
     return CrossValidation(scheme, table, curves.reset_index(drop=True), folds, responses, estimators, rows.classes)
@@ -99,18 +129,7 @@ def _with_found_groups(rows: Rows, names: list[str], roles: Roles, n_threads: in
     return rows if groups is None else replace(rows, targets=replace(rows.targets, groups=groups % _LOTS))
 
 
-def _responses(fitted: Any, test: Rows) -> np.ndarray:
-    """A class that the fold never met gets a probability of zero."""
-    model = fitted.model_
-    responses = model.respond(model.raw_scores(test.source, fitted.n_jobs))
-    if test.classes is None or len(test.classes) == len(model.classes):
-        return responses
-    every = np.zeros((len(responses), len(test.classes)))
-    every[:, np.isin(test.classes, model.classes)] = responses
-    return every
-
-
-def _splits(cv: Any, rows: Rows, random_state: Any) -> tuple[str, Iterable[Split]]:
+def _splits(cv: Any, rows: Rows, random_state: Any) -> tuple[str, list[Split]]:
     places, is_stratified = np.arange(len(rows)), rows.classes is not None and len(rows.target_names) == 1
     labels, times, groups = rows.targets.values[:, 0], rows.targets.times, rows.targets.groups
     if isinstance(cv, str) or not (isinstance(cv, int | np.integer | Iterable) or hasattr(cv, "split")):

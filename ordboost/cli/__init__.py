@@ -6,7 +6,7 @@ That keeps `--help` instant, and scikit-learn out of `predict`.
 
 import click
 
-from ordboost.cli import cv, drift, evaluate, explain, export, fit, inspect, predict, warmup
+from ordboost.cli import cv, drift, evaluate, explain, export, fit, inspect, predict, select, warmup
 from ordboost.cli.program import Program
 
 COMMANDS = [
@@ -14,9 +14,11 @@ COMMANDS = [
     predict.predict,
     evaluate.evaluate,
     cv.cv,
+    select.select,
     inspect.inspect,
     explain.explain,
     explain.report,
+    explain.scorecard,
     drift.drift,
     export.export,
     warmup.warmup,

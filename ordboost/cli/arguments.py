@@ -36,6 +36,7 @@ sample_weight = click.option("--sample-weight", metavar="COLUMN", help="Weigh ea
 renamed_targets = click.option(
     "-t", "--target", "targets", multiple=True, metavar="COLUMN", help="If not named as in training."
 )
+folds = click.option("--folds", type=click.IntRange(2), default=5, show_default=True)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 threshold = click.option(
     "--threshold", type=float, help="Predict the second of two classes from this probability up.  [default: 0.5]"

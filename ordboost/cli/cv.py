@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 @click.command(no_args_is_help=True)
 @arguments.data
 @parameters.target
-@click.option("--folds", type=click.IntRange(2), default=5, show_default=True)
+@arguments.folds
 @arguments.metrics
 @arguments.output("A table for the out-of-fold predictions.", required=False)
 @arguments.keep

@@ -1,4 +1,4 @@
-"""`ordboost explain` and `ordboost report`."""
+"""`ordboost explain`, `report` and `scorecard`."""
 
 from pathlib import Path
 
@@ -88,3 +88,21 @@ def report(
     with atomic_write(output) as file:
         file.write(text.encode())
     click.echo(f"Saved {output}")
+
+
+@click.command(no_args_is_help=True)
+@arguments.model
+@arguments.output("A .parquet, .feather, .csv or .tsv file.")
+def scorecard(model_path: Path, output: Path) -> None:
+    """Write each column's table of points, for a model fitted with --interaction-constraints none."""
+    arguments.check_table_output(output, model_path)
+    import pyarrow as pa
+
+    from ordboost.explain.scorecard import scorecard as points_of
+    from ordboost.frames import TableWriter
+    from ordboost.model.file import load_model
+
+    card = points_of(load_model(model_path))
+    with TableWriter(output) as writer:
+        writer.write(pa.Table.from_pandas(card, preserve_index=False))
+    click.echo(f"Wrote {len(card):,} lines of points to {output}")

@@ -10,6 +10,7 @@ from ordboost.explain import shapley, strengths, wording
 from ordboost.explain.drift import check_baseline, drift_table
 from ordboost.explain.players import input_names
 from ordboost.explain.reasons import reasons_frame
+from ordboost.explain.scorecard import scorecard
 from ordboost.frames import open_source
 from ordboost.model.model import BATCH_ROWS
 
@@ -63,13 +64,17 @@ class ExplainingMixin(FittedMixin):
         check_baseline(self._model)
         return drift_table(self._model, open_source(X).batches(BATCH_ROWS), self.n_jobs)
 
+    def scorecard(self) -> pd.DataFrame:
+        """A model without interactions as each column's table of points, which add up to the raw score."""
+        return scorecard(self._model)
+
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each input column's share of how much the trees' outputs vary."""
+        """Each input column's share of how far shuffling it moves the training rows' scores."""
         return strengths.importances(self._model)
 
     def strongest_pairs(self, top: int = 10) -> pd.DataFrame:
-        """The pairs of columns that act together most, with a `strength` on the scale of `feature_importances_`."""
+        """The pairs of columns that act together most, each with its share of the trees' `strength`."""
         return strengths.strongest_pairs(self._model, top)
 
     def tree_questions(self, tree: int = 0, output: Any = None) -> pd.DataFrame:

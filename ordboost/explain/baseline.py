@@ -1,11 +1,11 @@
-"""What a model remembers of its training rows, so that drift can be measured without them."""
+"""What a model remembers of its training rows, so that drift and importances need none of them."""
 
 from dataclasses import replace
 
 import numpy as np
 
 from ordboost.dataset import Dataset
-from ordboost.explain.strengths import importances
+from ordboost.explain.shuffling import BinnedSample
 from ordboost.features.bins import sampled
 from ordboost.features.definitions import Binned
 from ordboost.features.table import SparseBins, Table
@@ -14,7 +14,7 @@ from ordboost.model.record import Baseline, Histogram
 
 _BUCKETS = 10  # tenths, for which the usual limits of 0.1 and 0.25 on population stability are meant
 _FEW_LEVELS = 32  # that each get a bucket, and are kept even where no tree needs them
-_COUNTED_ROWS, _SCORED_ROWS = 50_000, 5_000  # chance alone adds about 9 / rows to a stability index
+_COUNTED_ROWS = 50_000  # chance alone adds about 9 / rows to a stability index
 _MOST_COLUMNS = 1000  # of a wide table, by importance; each adds a few hundred bytes to the file
 _MEMORISED = 1.1  # training rows' scores that spread so much more than held-out rows' reflect their own labels
 _LARGEST = float(np.finfo(np.float64).max)  # JSON has no infinity
@@ -51,11 +51,12 @@ def most_relied_on(model: Model, shares: np.ndarray) -> list[int]:
 def with_baseline(model: Model, dataset: Dataset, counted: Tallies, held_out_scores: np.ndarray | None) -> Model:
     """`held_out_scores` are those of a random part of the learning rows, if the fit has any."""
     known, fields = dataset.table.schema.fields, list(model.schema.fields)
-    is_wide = len(model.schema.columns) > _MOST_COLUMNS
+    sample = BinnedSample(model, dataset.table.sources[0])
+    shares = sample.importances()
     gated = () if model.gate is None else model.features[model.gate].fields
     clocks = {known[field].column for field in gated if known[field].part == "trend"}
     columns = {}
-    for column in most_relied_on(model, importances(model) if is_wide else np.zeros(len(model.schema.columns))):
+    for column in most_relied_on(model, shares):
         name, parts = model.schema.columns[column].name, {}
         for index in model.schema.fields_of[column]:
             if index in counted:
@@ -69,9 +70,9 @@ def with_baseline(model: Model, dataset: Dataset, counted: Tallies, held_out_sco
             columns[name] = Histogram(dataset.n_learning, None, [], [missing, 1 - missing, 0.0])
         else:
             columns[name] = _histogram(dataset, compared[0], counted[compared[0]], missing)
-    baseline = Baseline(columns, list(map(_score_histogram, _usual_scores(model, dataset, held_out_scores).T)))
+    baseline = Baseline(columns, list(map(_score_histogram, _usual_scores(sample.raw_scores(), held_out_scores).T)))
     schema = replace(model.schema, fields=tuple(fields))
-    return replace(model, schema=schema, record=replace(model.record, baseline=baseline))
+    return replace(model, schema=schema, record=replace(model.record, importances=shares.tolist(), baseline=baseline))
 
 
 def _share_missing(parts: dict[str, np.ndarray]) -> float:
@@ -104,15 +105,11 @@ def _histogram(dataset: Dataset, field: int, counts: np.ndarray, missing: float)
     return Histogram(n_rows, field, borders.tolist(), _shares(missing, counts / n_rows, cuts, others))
 
 
-def _usual_scores(model: Model, dataset: Dataset, held_out: np.ndarray | None) -> np.ndarray:
+def _usual_scores(own: np.ndarray, held_out: np.ndarray | None) -> np.ndarray:
     """The model's own scores stand for new rows better than single members' do, unless they reflect the labels."""
-    source = dataset.table.sources[0]
-    if source.n_rows > _SCORED_ROWS:
-        source = source.take(np.sort(np.random.default_rng(0).choice(source.n_rows, _SCORED_ROWS, replace=False)))
-    own = model.raw_scores(source, 1)
     if held_out is None or not 0 < _MEMORISED * _spread(held_out) < _spread(own):
         return own
-    return sampled(held_out, _SCORED_ROWS)
+    return sampled(held_out, _COUNTED_ROWS)
 
 
 def _spread(scores: np.ndarray) -> float:

@@ -43,7 +43,7 @@ def plot_importance(
     model: Model, source: Source | None = None, top: int = 15, ax: Axes | None = None, n_jobs: int | None = None
 ) -> Axes:
     if source is None:
-        return draw_importance(model, importances(model), "share of the trees' strength", top, ax)
+        return draw_importance(model, importances(model), "share of the score's variation", top, ax)
     return draw_mean_sizes(model, shap_values(model, sample_rows(model, source), n_jobs), top, ax)
 
 

@@ -50,7 +50,9 @@ def _player_strengths(model: Model, players: Players) -> np.ndarray:
 
 
 def importances(model: Model) -> np.ndarray:
-    """Each input column's share of the strength. They sum to 1, unless no tree asks anything."""
+    """Each input column's share, as the fit measured it, or else by strength. They sum to 1, unless all are 0."""
+    if len(model.record.importances) == len(model.schema.columns):
+        return np.array(model.record.importances, np.float64)
     players, shares = players_of(model), np.zeros(len(input_names(model)))
     for columns, strength in zip(players.columns, _player_strengths(model, players), strict=True):
         shares[list(columns)] += strength / len(columns)
@@ -87,7 +89,7 @@ def _share_not_sums(model: Model, players: Players) -> np.ndarray:
 
 
 def strongest_pairs(model: Model, top: int = 10) -> pd.DataFrame:
-    """The pairs of columns that act together most, on the scale of `importances`."""
+    """The pairs of columns that act together most, as shares of all the trees' strength."""
     if top < 1:
         raise ValueError(f"top must be at least 1, got {top}.")
     players = players_of(model)

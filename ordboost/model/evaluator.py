@@ -28,7 +28,7 @@ class Evaluator:
         padded[: len(leaves), : self.n_outputs] = leaves
         return padded
 
-    def sum(self, bins: np.ndarray, n_rows: int, trees: slice = slice(None)) -> np.ndarray:
+    def sum(self, bins: np.ndarray, n_rows: int, trees: slice | np.ndarray = slice(None)) -> np.ndarray:
         """What some trees add up to: float32 (rows, outputs). `bins` is padded to a multiple of 64 rows."""
         forest = (self.trees[trees], self.splits, self._values, self._slopes)
         if self.n_outputs == 1:

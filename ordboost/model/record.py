@@ -82,6 +82,7 @@ class FitRecord:
     curves: dict[str, list[float | None]] = field(default_factory=dict)
     row_marks: list[RowMarks] | None = None  # of each fit so far; None if any lacks them
     traffic: dict[str, float] | None = None  # of a fit on a cluster
+    importances: list[float] = field(default_factory=list)  # of each column, where the fit measured them
     baseline: Baseline | None = None
 
 

@@ -55,6 +55,10 @@ class Loss(ABC):
         """The estimator's parameters that give this loss."""
         return {"loss": self.name}
 
+    def as_fitted(self, settings: dict[str, Any]) -> "Loss":
+        """The loss with whatever a fit has estimated as a part of its predictions."""
+        return self
+
     def check(self, targets: Targets, names: Sequence[str]) -> None:  # noqa: B027 - most losses take any value
         """Refuse values that the loss cannot take."""
 

@@ -67,6 +67,9 @@ class AcceleratedFailureTime(Loss):
     def settings(self) -> dict[str, Any]:
         return super().settings | {"aft_scale": self.scale}
 
+    def as_fitted(self, settings: dict[str, Any]) -> Loss:
+        return AcceleratedFailureTime(self.overall, settings["aft_scale"])
+
     def start(self, targets: Targets) -> np.ndarray:
         return np.array([fit_noise(targets, targets.offset, self.scale)[0]])
 
