@@ -72,6 +72,13 @@ def test_a_time_column_gives_the_shuffled_score_too():
     assert held_out["on"] == "later rows" and 1 < held_out["shuffled_score"] < 0.5 * held_out["score"]
 
 
+def test_intervals_are_as_wide_as_the_backtests_worst_stretch_needs():
+    X, _ = rising(5000)
+    y = X.x + np.random.default_rng(1).normal(size=5000) * np.where(X.index // 200 == 22, 3, 1)
+    model = OrdBoostRegressor(time_column="t", intervals=True, **FAST).fit(X, y)
+    assert 8 < np.diff(model.predict_interval(X[-200:])).mean() < 16  # the rough stretch needs 9.9, and the others 3.3
+
+
 def test_a_swing_that_grows_with_the_level_goes_on_growing():
     X, _ = rising()
     X["busy"] = np.arange(len(X)) % 3 == 0
