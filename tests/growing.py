@@ -38,12 +38,12 @@ def plan_for(frame, objective, targets, n_members=1, effects=False, **settings):
     offers = Offers(dataset, objective)
     codes = [index for index, field in enumerate(dataset.table.schema.fields) if field.part == "level"]
     ensemble = Ensemble(n_members, Settings(**{"learning_rate": 0.3, "max_depth": 3} | settings), Stopping(9))
-    features, validation = [*offers.base(), offers.key((codes[0], codes[1]))], validation_for(dataset, len(frame), 1)
+    features, validation = [*offers.base(), offers.key((codes[0], codes[1]))], validation_for(dataset, len(frame))
     if effects:
         features.append(EffectSpec((codes[0], offers.coarse(0, 6)), n_periods=5))
     keys = tuple(spec for spec in features if effects and isinstance(spec, KeySpec | EffectSpec))
     view = View(tuple(features), keys)
-    plan = laid_out(offers, [view], ensemble, validation, 0)
+    plan = laid_out(offers, [view], ensemble, replace(validation, n_judging=None), 0)
     if targets.times is not None:
         plan = replace(plan, members=tuple(replace(member, order_by="time") for member in plan.members))
     return plan, dataset

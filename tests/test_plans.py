@@ -28,7 +28,8 @@ REQUEST = FitRequest(SquaredError(), effort="fast", n_members=2)
 
 def planned(frame=FRAME, y=SCORE, **roles):
     dataset = read_dataset(frame, y, Roles(**roles))
-    return plan_fit(dataset, REQUEST), dataset
+    plan = plan_fit(dataset, REQUEST)
+    return replace(plan, members=tuple(member for member in plan.members if member.weight)), dataset
 
 
 def test_a_plan_is_immutable_and_no_larger_for_more_rows():
@@ -126,3 +127,28 @@ def test_more_effort_buys_more_trees_and_a_lower_loss():
     fast, best = (OrdBoostRegressor(effort=effort).fit(frame[:2000], score[:2000]) for effort in ("fast", "best"))
     assert len(best.model_.forest) > 5 * len(fast.model_.forest)
     assert best.score(frame[2000:], score[2000:]) > fast.score(frame[2000:], score[2000:]) > 0.5
+
+
+def test_the_score_rests_on_the_same_rows_for_any_number_of_members():
+    X = np.random.default_rng(0).normal(size=(14_000, 3))
+    y = X[:, 0] + np.random.default_rng(1).standard_t(3, len(X))  # other rows would give quite another loss
+    models = [OrdBoostRegressor(effort="fast", n_members=count).fit(X, y) for count in (1, 2, 7)]
+    assert [len(model.model_.members) for model in models] == [1, 2, 7]
+    assert [model.held_out_["rows"] for model in models] == [5600] * 3
+    assert np.ptp([model.best_score_ for model in models]) < 0.003 * models[0].best_score_
+
+
+@pytest.mark.parametrize("lists", [[], [["a", "b"], ["b", "c", "code"]]])
+def test_no_tree_reads_columns_that_may_not_interact(lists):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(3000, 4)), columns=list("abcd"))
+    X = X.assign(code=rng.choice(list("klmnopqrstuv"), 3000), e=X.index % 40 == 0, f=X.index % 40 == 1)
+    y = X.a * (X.b + X.c) + X.d * (X.code < "p") + 5 * (X.e + X.f) * X.a + X.c + 3 * X.e - 3 * X.f
+    plan, dataset = planned(X, y, interaction_constraints=lists)
+    model = assemble(boost(plan, LocalBackend(dataset)))
+    read = {
+        frozenset(X.columns[plan.schema.fields[field].column] for own in tree for field in model.features[own].fields)
+        for tree in np.split(model.forest.splits[:, 0], model.forest.first_splits[1:-1])
+    }
+    assert all(len(own) <= 1 or any(own <= {*names} for names in lists) for own in read)
+    assert (frozenset("ab") in read) == bool(lists) and {frozenset("e"), frozenset("f")} <= read

@@ -21,11 +21,11 @@ from ordboost.model.record import MemberRecord
 def assemble(run: Run) -> Model:
     plan, features = run.plan, dict[Feature, int]()
     total = sum(member.weight for member in plan.members)
-    trees = [_forest(run, index, features, total) for index in range(len(plan.members))]
+    trees = [_forest(run, index, features, total) for index, own in enumerate(plan.members) if own.weight]
     forest, objective = Forest.interleave(trees + _effect_stumps(run, features, total)), plan.objective
     del trees  # they are as large as the forest
     forest = Forest.join([forest, *neutral_stumps(plan, forest, features)])
-    members = [MemberRecord(member.weight / total, asdict(member.settings)) for member in plan.members]
+    members = [MemberRecord(member.weight / total, asdict(member.settings)) for member in plan.members if member.weight]
     model = Model(plan.schema, tuple(features), forest, objective.units.bias, objective.loss.link, members=members)
     return model.without_unread_levels()
 

@@ -30,6 +30,7 @@ class Run:
     statistics: Statistics
     scored: Targets
     scored_rows: np.ndarray
+    judged: Targets  # the first of the scored rows, on which losses are taken
     first_loss: float  # of the constant start
     rounds: list[Sequence[state.Trees]]  # each has the trees of every member
     effects: dict[int, list[list[Effects]]] = field(default_factory=dict)  # of every member, by the tree count then
@@ -88,9 +89,11 @@ class _Loop:
         self.plan, self.members, self.control, objective = plan, members, control, plan.objective
         self.samplers = [TreeSampler(member, objective.loss) for member in plan.members]
         scored, rows = Targets.join(list(members.scored.values())), np.concatenate(list(members.scored_rows.values()))
-        self.tamed = objective.tamed(scored)
-        first_loss = objective.loss.mean(self.tamed, objective.first_scores(scored)) if len(scored) else np.inf
-        self.run = Run(plan, members.statistics, scored, rows, first_loss, [[own.draw(0) for own in self.samplers]])
+        judged = scored[: sum(map(len, list(members.scored.values())[: plan.validation.n_judging]))]
+        self.tamed = objective.tamed(judged)
+        first_loss = objective.loss.mean(self.tamed, objective.first_scores(judged)) if len(judged) else np.inf
+        no_trees = [own.draw(0) for own in self.samplers]
+        self.run = Run(plan, members.statistics, scored, rows, judged, first_loss, [no_trees])
         self.last_gain, self.seconds_a_tree = 0, members.cells_a_tree / _CELLS_A_CHECK
 
     def grow(self) -> None:
@@ -159,10 +162,10 @@ class _Loop:
     def _check(self) -> None:
         """The loss settles ties in the metric, and no metric prefers a constant to trees that lower the loss."""
         run, control = self.run, self.control
-        if len(run.scored) and run.n_trees not in run.checked_at[-1:]:
+        if len(run.judged) and run.n_trees not in run.checked_at[-1:]:
             scores = self._score()
-            loss = self.plan.objective.loss.mean(self.tamed, scores)
-            metric = 0.0 if control.metric is None else control.metric(run.scored, scores)
+            loss = self.plan.objective.loss.mean(self.tamed, scores[: len(run.judged)])
+            metric = 0.0 if control.metric is None else control.metric(run.judged, scores[: len(run.judged)])
             least_gain = 0.0 if self.plan.stopping.every_tree else _SMALL_GAIN * abs(run.first_loss)
             to_beat = run.best_metric if run.best_trees or metric < run.best_metric else metric
             if (metric, loss) < (to_beat, run.best_loss - least_gain):

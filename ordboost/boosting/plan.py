@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ordboost.boosting.objective import Objective
-from ordboost.features.specs import EffectSpec, FeatureSpec, KeySpec
+from ordboost.features.specs import BundleSpec, EffectSpec, FeatureSpec, KeySpec
 from ordboost.frames import Schema
 from ordboost.frames.lazy import lazy
 from ordboost.kernels import state
@@ -37,10 +37,11 @@ class MemberPlan:
     settings: Settings
     order_by: Blocks = "rows"
     fold: int = 0  # that it holds out. Members with the same fold are scored together, by their weighted mean
-    weight: float = 1.0
+    weight: float = 1.0  # with none, it only scores its fold
     seed: int = 0
     effects: tuple[KeySpec | EffectSpec, ...] = ()  # those of its features whose levels get effects
     half_life: float | None = None  # a row's weight halves with each such share of the rows that is later
+    sets: tuple[frozenset[int], ...] = ()  # if there are any, a tree reads the fields of only one
 
     @lazy
     def candidates(self) -> state.Candidates:
@@ -52,7 +53,15 @@ class MemberPlan:
             signs=np.concatenate([[], *(column.signs() for column in columns)]).astype(np.float32),
             n_bins=np.array([column.n_bins for column in columns], np.int64),
             sloped=np.array([self.settings.linear_leaves and column.sloped for column in columns], np.bool_),
+            sets=np.packbits(self._is_within_sets(), axis=1),
         )
+
+    def _is_within_sets(self) -> np.ndarray:
+        within = np.zeros((len(self.features), len(self.sets)), np.bool_)
+        for row, spec in zip(within, self.features if self.sets else (), strict=False):
+            assert not isinstance(spec, BundleSpec)
+            row[:] = list(map(frozenset(spec.fields).issubset, self.sets))
+        return within.repeat([len(spec.splits) for spec in self.features] or 0, axis=0)
 
     @property
     def n_columns(self) -> int:
@@ -73,6 +82,7 @@ class Validation:
     hold_out: Blocks | Literal["eval_set", "nothing"]  # by time, fold 0 is the latest
     n_folds: int = 5
     scored: Literal["all", "new groups"] = "all"  # which of the held-out rows count
+    n_judging: int | None = None  # the first so many folds give the loss, so that it does not depend on the members
 
     @property
     def refits(self) -> bool:

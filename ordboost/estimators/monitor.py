@@ -58,6 +58,7 @@ class Monitor:
         return Control(n_threads, deadline, metric, self._on_check, self._on_tree if self.callbacks else None)
 
     def _measure(self, targets: Targets, raw_scores: Any) -> dict[str, float]:
+        raw_scores = raw_scores[: len(targets)]
         if self._by_loss:
             return self._quoted(self.loss.mean(targets, raw_scores))
         responses = LINKS[self.loss.link](raw_scores)
@@ -76,14 +77,14 @@ class Monitor:
     def _on_check(self, run: Run) -> None:
         if len(self._checks) < len(run.losses):
             is_true = run.plan.objective.winsor is None  # else the run's loss is that of tamed targets
-            self._checks.append(self._quoted(run.losses[-1]) if is_true else self._measure(run.scored, run.last_scores))
+            self._checks.append(self._quoted(run.losses[-1]) if is_true else self._measure(run.judged, run.last_scores))
         if self.verbose:
             self._show(self._progress(run), stops_early=run.plan.stopping.patience is not None)
 
     def _progress(self, run: Run) -> Progress:
         scores = dict(self._checks[-1]) if self._checks else {}
         if run.losses and run.checked_at[-1] < run.n_trees:
-            scores = self._measure(run.scored, run.last_scores)
+            scores = self._measure(run.judged, run.last_scores)
         seconds = time.monotonic() - self._started
         return Progress(run.n_trees, run.plan.stopping.max_trees, scores, run.best_trees, seconds)
 
@@ -118,7 +119,7 @@ class Monitor:
         trees = [earlier_trees + count for count in run.checked_at]
         is_higher_better = any(own.higher_is_better for own in self.metrics if own.name == name)
         shuffled = to_plain(self._measure(*run.shuffled)[name]) if run.shuffled else None
-        held_out = HeldOut(name, to_plain(score), len(run.scored), on, shuffled)
+        held_out = HeldOut(name, to_plain(score), len(run.judged), on, shuffled)
         return Scores(held_out, to_plain({"trees": trees} | curves), -score if is_higher_better else score)
 
 

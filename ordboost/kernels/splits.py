@@ -51,7 +51,8 @@ def score_group(
                 store(larger, at, load(larger, at, 64) - load(smaller, at, 64))
             _add_fits(larger, lanes, search.reg_lambda, search.constrained, fits)
     _finish_scores(fits, (stop - start) // 4, (stop - start) // cell, search.gain_share)
-    _keep_best(candidates, search, columns, fits[0], group, np.int64(trees.seeds[tree]) + level + 1)
+    seed = np.int64(trees.seeds[tree]) + level + 1
+    _keep_best(candidates, search, columns, fits[0], group, seed, trees.splits[tree, :level])
 
 
 @routine
@@ -104,8 +105,26 @@ def _finish_scores(fits: np.ndarray, size: int, entries: int, gain_share: float)
 
 
 @routine
+def _may_join(sets: np.ndarray, column: int, earlier: np.ndarray) -> bool:
+    """Whether some set has this column, and those of the tree's earlier splits."""
+    for byte in range(sets.shape[1]):
+        common = np.int64(sets[column, byte])
+        for level in range(len(earlier)):
+            common &= sets[earlier[level, 0], byte]
+        if common:
+            return True
+    return not sets.shape[1]
+
+
+@routine
 def _keep_best(
-    candidates: Candidates, search: Search, columns: np.ndarray, scores: np.ndarray, group: int, seed: int
+    candidates: Candidates,
+    search: Search,
+    columns: np.ndarray,
+    scores: np.ndarray,
+    group: int,
+    seed: int,
+    earlier: np.ndarray,
 ) -> None:
     search.gains[group] = -np.inf
     entry = 1
@@ -116,7 +135,7 @@ def _keep_best(
             if own[index] > top:
                 best, top = index, own[index]
         gain = (top - scores[0]) * (1 + search.score_noise * (2 * uniform(seed, column) - 1))
-        if gain > search.gains[group]:
+        if gain > search.gains[group] and _may_join(candidates.sets, column, earlier):
             search.gains[group] = gain
             search.winners[group, 0] = group * GROUP + position
             search.winners[group, 1] = entry + best

@@ -69,6 +69,7 @@ class Candidates(NamedTuple):
     signs: np.ndarray  # float32: +1 or -1 where rows inside must score higher or lower; else 0
     n_bins: np.ndarray  # int64 (columns)
     sloped: np.ndarray  # bool (columns): may carry a linear term
+    sets: np.ndarray  # uint8 (columns, bytes): a bit for each set of columns that a tree may keep to; or no bytes
 
 
 class Search(NamedTuple):

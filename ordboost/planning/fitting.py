@@ -48,7 +48,7 @@ def fit_model(backend: Backend, request: FitRequest, control: Control, pilot_may
         model = assemble(saved)
     except KeyboardInterrupt as interruption:  # too close to the end to lose the trees
         run.stopped_by, model = interruption, assemble(saved)
-    return Fit(model, run, dataset, len(saved.plan.members))
+    return Fit(model, run, dataset, len(model.members))
 
 
 def _score_shuffled(run: Run, backend: Backend, control: Control) -> None:
@@ -64,4 +64,4 @@ def _score_shuffled(run: Run, backend: Backend, control: Control) -> None:
         return
     run.stopped_by = twin.stopped_by
     if twin.n_trees == run.trees_kept and twin.last_scores is not None:
-        run.shuffled = twin.scored, twin.last_scores
+        run.shuffled = twin.judged, twin.last_scores

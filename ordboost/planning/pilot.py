@@ -74,7 +74,7 @@ class Pilot:
     def trial(self, view: View, offers: Offers) -> tuple[Run, LocalMembers]:
         dataset, n_threads = offers.dataset, self.control.n_threads
         ensemble = automatic.pilot_ensemble(self.request, dataset, sum(len(spec.splits) for spec in view.features))
-        validation = validation_for(dataset, dataset.n_learning, ensemble.n_members)
+        validation = replace(validation_for(dataset, dataset.n_learning), n_judging=None)
         plan = laid_out(offers, [view], ensemble, validation, self.seed)
         self.folds = self.folds or local_folds(plan, dataset.targets, dataset.n_learning)
         members = LocalMembers(plan, dataset.targets, self.folds, n_threads)

@@ -28,7 +28,9 @@ def plan_fit(dataset: Dataset, request: FitRequest, budget: Budget | None = None
         validation = Validation("eval_set")
         ensemble = replace(ensemble, stopping=replace(ensemble.stopping, every_tree=True))
     elif request.stops_early:
-        validation = validation_for(dataset, dataset.n_all_rows, ensemble.n_members)
+        validation = validation_for(dataset, dataset.n_all_rows)
+        if budget.control.deadline < np.inf:  # no time is spent on members that would only be scored
+            validation = replace(validation, n_judging=min(validation.n_judging or 1, ensemble.n_members))
     else:
         validation = Validation("nothing")
     return laid_out(offers, views, ensemble, validation, int(rng.integers(1 << 30)))

@@ -13,10 +13,11 @@ import numpy as np
 
 from ordboost.boosting.member import Member
 from ordboost.features.bins import find_borders, sampled, to_bins
-from ordboost.features.definitions import OPERATIONS, Part, operate
+from ordboost.features.definitions import OPERATIONS, Part, fields_of, operate
 from ordboost.features.encoding import dense_codes
 from ordboost.features.specs import FeatureSpec, KeySpec
 from ordboost.kernels.statistics import residual_z_score
+from ordboost.planning.interactions import Interactions
 from ordboost.planning.offers import Offers
 from ordboost.threads import run_all
 
@@ -58,7 +59,7 @@ class Screen:
         self.offers, self.table, self.n_threads = offers, offers.dataset.table, n_threads
         self.about = self.table.schema.fields
         self._digits: dict[Part, np.ndarray] = {}
-        self._coarse = functools.cache(offers.coarse)
+        self._coarse, self._interactions = functools.cache(offers.coarse), Interactions.of(offers.dataset)
         self._proposed: set[frozenset[Part]] = set()
 
     def look_at(self, gains: np.ndarray, residuals: Residuals) -> None:
@@ -80,6 +81,7 @@ class Screen:
             return self._evidence(to_bins(values, borders), len(borders) + 2)
 
         crosses = [(operation, *pair) for pair in itertools.combinations(numbers, 2) for operation in OPERATIONS]
+        crosses = [cross for cross in crosses if self._interactions.allow(cross[1:])]
         return list(self._passing(crosses, evidence, _FOR_A_CROSS))[:_MAX_CROSSES]
 
     def codes(self) -> list[Parts]:
@@ -103,6 +105,7 @@ class Screen:
         found: dict[Parts, float] = {}
         keys: list[Parts] = list(itertools.combinations(parts, 2))
         for _ in range(2, _MAX_PARTS + 1):
+            keys = [key for key in keys if self._interactions.allow(fields_of(key))]
             passing = self._passing(keys, self._key_evidence, _FOR_A_COMBINATION)
             found |= passing
             bases = itertools.islice(passing, _EXTENDED)

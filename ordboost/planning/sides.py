@@ -35,6 +35,8 @@ def deciding_field(dataset: Dataset, request: FitRequest) -> int | None:
     """The column that names related rows, or else the date that later rows will go past; or None for one side."""
     if request.max_depth == MAX_DEPTH:  # a side takes a level
         return None
+    if dataset.roles.interaction_constraints is not None:  # and joins its column to all others
+        return None
     table, schema = dataset.table, dataset.table.schema
     if dataset.relation is not None and (groups := dataset.learning.groups) is not None:
         for index, field in enumerate(schema.fields):
