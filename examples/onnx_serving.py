@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pandas as pd
+from pandas.api.types import is_list_like
 
 CONVERSIONS = {
     "number": lambda cells: pd.to_numeric(cells.replace(r"^\s*$", np.nan, regex=True)).to_numpy(
@@ -21,8 +22,28 @@ CONVERSIONS = {
 
 def feed(session: onnxruntime.InferenceSession, frame: pd.DataFrame) -> dict[str, np.ndarray]:
     """The graph's inputs from a frame's columns. Dates written as text should be parsed beforehand."""
-    forms = json.loads(session.get_modelmeta().custom_metadata_map["inputs"])
-    return {name: CONVERSIONS[form](frame[name]) for name, form in forms.items()}
+    notes = session.get_modelmeta().custom_metadata_map
+    forms, separators = json.loads(notes["inputs"]), json.loads(notes["separators"])
+    inputs = {}
+    for given in session.get_inputs():
+        cells, separator = column(frame, given.name), separators.get(given.name, ",")
+        if forms[given.name] == "vector":
+            missing = np.full(given.shape[1], np.nan)
+            rows = [cell if is_list_like(cell) and len(cell) else missing for cell in cells]
+            inputs[given.name] = np.array(rows, np.float32).reshape(-1, len(missing))
+            continue
+        if any(map(is_list_like, cells)):
+            cells = pd.Series([separator.join(map(str, cell)) if is_list_like(cell) else None for cell in cells])
+        inputs[given.name] = CONVERSIONS[forms[given.name]](cells)
+    return inputs
+
+
+def column(frame: pd.DataFrame, name: str) -> pd.Series:
+    """A column, or a struct's field such as "address.city"."""
+    if name in frame or "." not in name:
+        return frame[name]
+    struct, _, field = name.rpartition(".")
+    return pd.Series([cell.get(field) if isinstance(cell, dict) else None for cell in column(frame, struct)])
 
 
 def main() -> None:

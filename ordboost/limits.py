@@ -8,6 +8,10 @@ MAX_DEPTH = 16  # a row's leaf is a 16-bit number
 MAX_OUTPUTS = 2_000  # classes or targets
 MAX_COLUMNS = 1 << 21
 MAX_ROWS = 2**31 - 1  # in one process: kernels number rows in 32 bits
+MAX_TERMS = 200_000  # of a column's vocabulary: the commonest are kept
+MAX_TEXT_BYTES = 1 << 24  # of a cell that is split into tokens
+MAX_VECTOR_LENGTH = 16_384
+MAX_DICT_KEYS = 1_000  # of a column of dicts, each of which is a pass over its cells
 MAX_UNPACKED_BYTES = 4 << 30  # of a model file
 _FEWEST_BLOCKS = {
     "time_column": (2, "one to learn from and a later one to hold out"),
@@ -30,6 +34,30 @@ def check_rows(n_rows: int) -> None:
         raise ValueError(
             f"The data has {n_rows:,} rows, and the limit for one process is {MAX_ROWS:,}. "
             "Fit on a sample, or with ordboost.dask."
+        )
+
+
+def check_text_length(name: str, n_bytes: int) -> None:
+    if n_bytes > MAX_TEXT_BYTES:
+        raise ValueError(
+            f"Column {name!r} has a cell of {size(n_bytes)}, and the limit for text and tags is "
+            f"{size(MAX_TEXT_BYTES)}. Cut such cells short, or leave the column out."
+        )
+
+
+def check_vector_length(name: str, length: int) -> None:
+    if length > MAX_VECTOR_LENGTH:
+        raise ValueError(
+            f"Column {name!r} has vectors of {length:,} numbers, and the limit is {MAX_VECTOR_LENGTH:,}. "
+            "Shorten them, or leave the column out."
+        )
+
+
+def check_fields(name: str, n_keys: int) -> None:
+    if n_keys > MAX_DICT_KEYS:
+        raise ValueError(
+            f"The dicts in column {name!r} have {n_keys:,} different keys, and the limit is {MAX_DICT_KEYS:,}. "
+            "Pass the keys as a list of tags, or leave the column out."
         )
 
 

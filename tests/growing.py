@@ -49,8 +49,10 @@ def plan_for(frame, objective, targets, n_members=1, effects=False, **settings):
     return plan, dataset
 
 
-def member_for(frame, loss, targets, objective=None, averaged_type=StatisticTargets, **settings):
-    plan, dataset = plan_for(frame, objective or Objective.of(loss, targets), targets, **settings)
+def member_for(frame, loss, targets, planned_on=None, averaged_type=StatisticTargets, **settings):
+    """The priors are those of `planned_on`, if it is given."""
+    planned_on = planned_on or targets
+    plan, dataset = plan_for(frame, Objective.of(loss, planned_on), planned_on, **settings)
     averaged = averaged_type(plan.objective.statistic_targets(targets).values, len(targets))
     members = LocalMembers(plan, targets, local_folds(plan, targets, len(targets)), 1)
     members.fill(lambda spec: encoder_for(spec, dataset.table, averaged), averaged, 1)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from synthetic import TASKS, drawn_model, mixed_frame, with_intervals
+from synthetic import TASKS, drawn_model, nested_frame, with_intervals
 
 from ordboost import OrdBoostClassifier, OrdBoostRegressor
 from ordboost.frames import open_source
@@ -37,8 +37,8 @@ def models(frame):
 def main():
     folder = Path(__file__).parent / "golden" / f"v{VERSION}"
     folder.mkdir(parents=True)
-    frame = mixed_frame()
-    rows = pd.concat([frame[:100], mixed_frame(50, seed=3)], ignore_index=True)
+    frame = nested_frame()
+    rows = pd.concat([frame[:100], nested_frame(50, seed=3)], ignore_index=True)
     rows.to_parquet(folder / "rows.parquet")
     for name, model in models(frame):
         save_model(model, folder / f"{name}.ordboost")

@@ -24,7 +24,7 @@ import pyarrow.parquet as pq
 from ordboost.cli.inspect import echo_summary
 from ordboost.explain.contributions import contribution_columns
 from ordboost.frames import open_source
-from ordboost.model.body import join_body, split_body
+from ordboost.model.body import ARRAYS_OF_VERSION_1, join_body, split_body
 from ordboost.model.file import from_bytes, seal, to_bytes, unseal, version_of
 from ordboost.model.onnx.conversion import convert
 from ordboost.model.predictions import decide, intervals, prediction_columns
@@ -34,7 +34,23 @@ MEMORY_CAP = 1 << 30  # beyond what the process holds after its first prediction
 SECONDS_A_FILE = 60
 INTEGERS = [-(2**63), -(2**31), -2, -1, 0, 1, 2, 3, 4, 16, 17, 63, 254, 255, 256, 2**16, 2**31 - 1, 2**32, 2**63 - 1]
 FLOATS = [np.nan, np.inf, -np.inf, 0.0, -1.0, 1e-45, 3e38, -3e38]
-WORDS = ["", "numeric", "datetime", "mixed", "text", "level", "words", "label", "hour", ",", "softmax", "<U9", "<f4"]
+WORDS = [
+    "",
+    "numeric",
+    "datetime",
+    "mixed",
+    "text",
+    "level",
+    "words",
+    "tags",
+    "vector",
+    "label",
+    "hour",
+    ",",
+    "softmax",
+    "<U9",
+    "<f4",
+]
 JSON_VALUES = [None, True, False, [], {}, [[]], "\ud800", 2**64, 10**30, *INTEGERS, *FLOATS, *WORDS * 2]
 
 
@@ -75,17 +91,18 @@ def change_document(node, rng):
         node[key] = copy.deepcopy(pick(rng, alike if alike and rng.random() < 0.7 else JSON_VALUES))
 
 
-def changed_body(body, rng):
-    document, arrays = split_body(body)
+def changed_body(body, version, rng):
+    document, arrays = split_body(body, version)
     if len(arrays["spread"]) and rng.random() < 0.3:
-        arrays["spread"] = np.frombuffer(changed_body(arrays["spread"].data, rng), np.uint8)
+        arrays["spread"] = np.frombuffer(changed_body(arrays["spread"].data, version, rng), np.uint8)
     else:
         for _ in range(pick(rng, [1, 1, 1, 2, 4])):
             if rng.random() < 0.6 and any(map(len, arrays.values())):
                 change_array(arrays, rng)
             else:
                 change_document(document, rng)
-    return join_body(document, arrays)
+    body = join_body(document, arrays)
+    return body if version > 1 else body[: -8 * (len(arrays) - ARRAYS_OF_VERSION_1)]  # without the later, empty arrays
 
 
 def mutated(data, rng):
@@ -94,7 +111,8 @@ def mutated(data, rng):
         cut = pick(rng, [28, len(data) - 32])
         unsealed = scrambled(data[:cut], rng) + data[cut:-32]
         return unsealed + hashlib.sha256(unsealed).digest()
-    return seal(scrambled(unseal(data), rng) if how == 1 else changed_body(unseal(data), rng), version_of(data))
+    body, version = unseal(data), version_of(data)
+    return seal(scrambled(body, rng) if how == 1 else changed_body(body, version, rng), version)
 
 
 def use(model, rows):
@@ -120,6 +138,9 @@ def outcome(data, rows):
         return "refused when loaded"
     try:
         use(model, rows)
+    except TypeError as error:
+        assert "holds the nested cell" in str(error), error
+        return "loaded, and refused a column's type"
     except ValueError:
         return "refused when used"
     return "predicted"
@@ -132,7 +153,7 @@ def main():
     args = parser.parse_args()
     warnings.simplefilter("ignore", RuntimeWarning)  # huge leaves overflow
     faulthandler.enable()
-    rows = pq.read_table(GOLDEN / "v1" / "rows.parquet")
+    rows = pq.read_table(GOLDEN / "v2" / "rows.parquet")  # with every column of the earlier files too
     originals = [path.read_bytes() for path in sorted(GOLDEN.glob("v*/*.ordboost"))]
     assert {outcome(data, rows) for data in originals} == {"predicted"}
     cap = psutil.Process().memory_info().vms + MEMORY_CAP

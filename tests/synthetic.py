@@ -9,13 +9,24 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from ordboost.features.definitions import OPERATIONS, POOLINGS, Binned, Key, Level, Statistic, WordStatistic, operate
+from ordboost.features.definitions import (
+    OPERATIONS,
+    POOLINGS,
+    Binned,
+    Key,
+    Level,
+    Projection,
+    Statistic,
+    WordStatistic,
+    operate,
+)
 from ordboost.frames import Schema, detect_column, open_source
 from ordboost.model.checks import radix_of
 from ordboost.model.forest import Forest
 from ordboost.model.model import Model
 
 WORDS = ["Red", "green", "BLUE", "émile", "Émile", "small", "large", "7", "2.5", "true", "new", "old"]
+HARD_TO_FOLD = ["Straße ", "İYİ ", "ΟΔΟΣ ", "don\u2019t ", "\uff46ull ", "x\u00ady\n", "👍\ufe0f", "a\0b"]
 # Each link's outputs and classes.
 TASKS = {
     "identity": (1, None),
@@ -51,9 +62,28 @@ def mixed_frame(n_rows=400, seed=0):
     return frame.assign(exposure=rng.normal(size=n_rows) / 10)
 
 
+def nested_frame(n_rows=400, seed=0):
+    """`mixed_frame`, and text in other scripts, tags, lists, a struct and vectors."""
+    rng, rows = np.random.default_rng(seed), range(n_rows)
+    signs = [*"好吃很快慢送餐が서울\uff0c!", *HARD_TO_FOLD, *WORDS]
+    tags = [*WORDS, "hip hop", "C++", f"tag{seed}"]
+    frame = pd.DataFrame(
+        {
+            "chat": ["".join(rng.choice(signs, rng.integers(1, 12))) + " ok" for _ in rows],
+            "thai": ["".join(rng.choice([*"กขคงจดตนบมยรลวสอะาิีุเแ้่"], rng.integers(2, 12))) for _ in rows],
+            "joined": [" | ".join(rng.choice(tags, rng.integers(1, 7))) for _ in rows],
+            "listed": [rng.choice(tags, rng.integers(5)).tolist() for _ in rows],
+            "basket": [rng.integers(30 + seed, size=rng.integers(1, 5)) for _ in rows],
+            "place": [{"city": f"c{rng.integers(5 + seed)}", "at": {"x": rng.normal()}} for _ in rows],
+            "vector": list(np.where(rng.random((n_rows, 5)) < 0.05, np.nan, rng.normal(size=(n_rows, 5)))),
+        }
+    )
+    return mixed_frame(n_rows, seed).join(frame.where(rng.random(frame.shape) > 0.08, None))
+
+
 def drawn_model(frame, link="identity", seed=0, n_trees=60, offset_column=None):
     rng, source = np.random.default_rng(seed), open_source(frame)
-    names = [name for name in source.names if name != offset_column]
+    names = [name for name in source.names_with_fields(()) if name != offset_column]
     schema = Schema.of(detect_column(name, source, index) for index, name in enumerate(names))
     features = _features(schema, schema.read(source), rng)
     n_outputs, classes = TASKS[link]
@@ -90,6 +120,12 @@ def _features(schema, values, rng):
     for index in texts:
         scores = rng.integers(-20, 20, schema.fields[index].n_levels).astype(np.int8)
         features += [WordStatistic(index, 0, pooling, scores) for pooling in POOLINGS]
+    for index, field in enumerate(schema.fields):
+        if field.form in ("words", "vector"):
+            centre = rng.normal(size=schema.columns[field.column].length).astype(np.float32)
+            for damped in (False, not len(centre)):
+                weights = rng.normal(size=field.n_levels or len(centre)).astype(np.float16).astype(np.float32)
+                features.append(Projection(index, 0, weights, centre, damped, np.linspace(-4, 4, 41)))
     return tuple(features)
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from sklearn.metrics import log_loss, roc_auc_score
+from synthetic import nested_frame
 
 import ordboost
 from ordboost import OrdBoostClassifier, OrdBoostRegressor
@@ -129,6 +130,34 @@ def test_statistics_come_from_strictly_earlier_blocks_of_all_shards(client):
     by_history = pd.DataFrame({"rows": history.sum(axis=1), "ones": (history & (labels == 1)).sum(axis=1), "bin": bins})
     assert by_history.groupby(["rows", "ones"]).bin.nunique().max() == 1 and len(set(bins)) > 10
     assert roc_auc_score(labels, bins) == pytest.approx(0.5, abs=0.04)
+
+
+def test_terms_and_vectors_of_noise_tell_nothing_though_each_shard_has_one_class(client):
+    rng = np.random.default_rng(0)
+    tags = [rng.choice(2000, 5, replace=False) for _ in range(3000)]
+    frame = pd.DataFrame({"tags": tags, "vector": list(rng.normal(size=(3000, 200))), "y": np.arange(3000) // 1500})
+    model = DaskOrdBoostClassifier(**QUICK | {"n_members": 1, "n_estimators": 1})
+    with dask.config.set({"dataframe.convert-string": False}):
+        seen = on_shards(model, halves(client, frame), lambda shard: shard.grower.members[0].bins)
+    assert max(abs(roc_auc_score(frame.y, column) - 0.5) for column in np.hstack(seen)) < 0.06
+
+
+def test_nested_columns_in_parquet_are_learnt_as_they_are_locally(client, tmp_path):
+    frame = nested_frame(3000)[["chat", "listed", "place", "vector"]]
+    frame["y"] = [
+        ("好" in str(chat))
+        + ("hip" in str(tags))
+        + np.nansum(np.array(vector, float)) / 2
+        + (place["at"]["x"] if place else 0)
+        for chat, tags, place, vector in frame.to_numpy()
+    ]
+    frame[:2400].sort_values("y").to_parquet(tmp_path / "train.parquet", row_group_size=600, index=False)
+    frame[2400:].to_parquet(tmp_path / "test.parquet", index=False)
+    local = OrdBoostRegressor(effort="fast", n_members=1).fit(tmp_path / "train.parquet", "y")
+    model = DaskOrdBoostRegressor(effort="fast", n_members=1).fit(tmp_path / "train.parquet", "y")
+    assert model.schema_.equals(local.schema_)
+    assert squared_error(model, frame[2400:]) < 1.25 * squared_error(local, frame[2400:]) < 0.2
+    np.testing.assert_array_equal(model.predict(tmp_path / "test.parquet").compute(), model.predict(frame[2400:]))
 
 
 def test_a_label_does_not_reach_the_score_that_its_residual_is_taken_from(client):

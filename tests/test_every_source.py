@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from ordboost import OrdBoostClassifier, OrdBoostRegressor
-from ordboost.frames import Schema, Words, detect_column, open_source
+from ordboost.frames import Schema, Vectors, Words, detect_column, open_source
 from ordboost.frames.fields import PARTS
 
 dask = pytest.importorskip("dask")
@@ -54,6 +54,8 @@ COLUMNS = {
     "declared": ("categorical", lambda k: pd.Series(k / 2)),
     "rooms": ("mixed", spelt(lambda n: str(n) if n > 2 else "studio")),
     "note": ("text", lambda k: pd.Series([f"w{n} and v{n // 5} r{row}" for row, n in enumerate(k)], dtype=object)),
+    "tags": ("tags", lambda k: pd.Series([[f"t {n}", f"u{row % 19}"] for row, n in enumerate(k)])),
+    "vector": ("embedding", spelt(lambda n: [(n * place % 7 + 0.5) / 4 for place in range(8)])),
     "instant": ("datetime", instants),
     "zoned": ("datetime", lambda k: instants(k).dt.tz_localize("UTC").dt.tz_convert("Europe/Berlin")),
     "date": ("datetime", lambda k: instants(k).dt.date),
@@ -135,8 +137,8 @@ def scores(model, data):
 def field_values(schema, data):
     def by_row(values):
         if isinstance(values, Words):
-            return [values.take(np.array([row])).ids.tolist() for row in range(source.n_rows)]
-        return values.tolist()
+            return [sorted(values.take(np.array([row])).ids.tolist()) for row in range(source.n_rows)]
+        return list(values.matrix) if isinstance(values, Vectors) else values.tolist()
 
     source = open_source(data)
     return list(map(by_row, schema.read(source).values()))

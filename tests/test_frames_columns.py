@@ -36,7 +36,7 @@ def replay(schema, cells):
 
 def rows(values):
     if isinstance(values, Words):
-        return [ids.tolist() for ids in np.split(values.ids, values.starts[1:-1])]
+        return [sorted(ids.tolist()) for ids in np.split(values.ids, values.starts[1:-1])]
     return values.tolist()
 
 
@@ -227,10 +227,17 @@ def test_dates_are_never_guessed():
         replay(fit(DAYS.tz_localize("Asia/Tokyo"))[0], DAYS)
 
 
-def test_words_are_split_on_spaces_and_must_repeat():
+def test_terms_must_repeat_and_count_once_in_a_row():
     schema, fitted = fit(["Red red CAR", "red bus", "blue,  car", "\u00c9t\u00e9 x", "\u00e9t\u00e9 x", None], "text")
-    assert schema.fields[-1].levels.to_pylist() == ["car", "red", "x"]
-    assert rows(fitted["words"]) == [[1, 1, 0], [1], [0], [2], [2], []]
+    assert schema.fields[-1].levels.to_pylist() == [
+        "car",
+        "e\u0301te*",
+        "e\u0301te\u0301",
+        "e\u0301te\u0301 x",
+        "red",
+        "x",
+    ]
+    assert rows(fitted["words"]) == [[0, 4], [4], [0], [1, 2, 3, 5], [1, 2, 3, 5], []]
     assert rows(replay(schema, ["new CAR"])["words"]) == [[0]]
 
 
@@ -251,7 +258,7 @@ def test_bad_cells_are_named():
         fit([1.5, 2.5])[0].read(open_source(frame([1.5, "call us"])), fields=[])
     with pytest.raises(ValueError, match=r"'c' must hold dates.*'1\.5'"):
         replay(fit(DAYS)[0], [1.5])
-    for nested in ([1.5, {"k": 1}], [[1], [2]], pd.arrays.ArrowExtensionArray(pa.array([None, [1]]))):
+    for nested in ([1.5, {"k": 1}], [[1], 2], pd.arrays.ArrowExtensionArray(pa.array([None, [[1]]]))):
         with pytest.raises(TypeError, match=r"'c' holds the nested cell.*argument must be .* string.* number"):
             fit(nested)
     with pytest.raises(ValueError, match="Complex data not supported"):

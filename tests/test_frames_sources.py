@@ -24,7 +24,7 @@ def detect(data, **options):
 
 def listed(values):
     if isinstance(values, Words):
-        return [ids.tolist() for ids in np.split(values.ids, values.starts[1:-1])]
+        return [sorted(ids.tolist()) for ids in np.split(values.ids, values.starts[1:-1])]
     return (values.dense() if isinstance(values, SparseNumbers) else values).tolist()
 
 
@@ -257,7 +257,7 @@ for path in sys.argv[1:]:
         for batch in source.batches(50):
             schema.read(batch)
             writer.write(batch.to_arrow(["city", "price"]))
-print(sorted({"pandas", "scipy", "sklearn"} & set(sys.modules)))
+print(sorted({"pandas", "scipy.sparse", "sklearn"} & set(sys.modules)))
 """
     paths = [as_folder(table, tmp_path), *tmp_path.glob("t.*")]
     done = subprocess.run([sys.executable, "-c", script, *paths], capture_output=True, text=True)

@@ -245,7 +245,7 @@ def test_a_matched_level_brings_its_own_words():
     schema, _ = fit([f"Café number {number}" for number in range(30)] * 2 + ["Bar"])
     words_only = schema.without_levels([0])
     wanted = read(schema, ["Café number 7"])["words"]
-    assert len(wanted[0]) == 3
+    assert len(wanted[0]) == 7  # three words, two stems and two pairs
     assert rows(words_only.read(open_source(frame(["CAFÉ\u00a0number 7"])), [1])[1]) == wanted
     assert words_only.read_record({"c": "CAFÉ number 7"}, [1]) == wanted
 
@@ -378,11 +378,7 @@ from ordboost.frames.raw import as_raw
 cells = [np.datetime64("2021-03-04"), np.timedelta64(1, "s"), np.int64(0), np.float32(1.5), np.True_, 2.5]
 for pair in itertools.permutations(cells, 2):
     assert len(as_raw(list(pair), "c")) == 2
-    try:
-        as_raw([list(pair)], "c")
-    except TypeError:
-        continue
-    raise AssertionError(pair)
+    assert len(as_raw([list(pair)], "c").flatten()) == 2
 print(as_raw(cells[::2], "c").to_pylist())
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

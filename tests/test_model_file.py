@@ -17,7 +17,7 @@ from make_golden import predictions
 from synthetic import TASKS, drawn_model, mixed_frame
 
 import ordboost
-from ordboost.features.definitions import OPERATIONS, POOLINGS, Binned, Level, Statistic, WordStatistic
+from ordboost.features.definitions import OPERATIONS, POOLINGS, Binned, Level, Projection, Statistic, WordStatistic
 from ordboost.frames import open_source
 from ordboost.model.body import LEVEL, join_body, split_body
 from ordboost.model.file import VERSION, from_bytes, load_model, save_model, seal, to_bytes, unseal
@@ -63,7 +63,7 @@ def test_the_committed_files_cover_the_format():
     models = [load_model(path) for path in GOLDEN]
     features = [model.features[index] for model in models for index in model.forest.splits[:, 0]]
     assert {model.link for model in models} == set(LINKS)
-    assert set(map(type, features)) == {Binned, Level, Statistic, WordStatistic}
+    assert set(map(type, features)) == {Binned, Level, Projection, Statistic, WordStatistic}
     assert {own.operation for own in features if isinstance(own, Binned)} == {"", *OPERATIONS}
     assert {own.pooling for own in features if isinstance(own, WordStatistic)} == set(POOLINGS)
     assert any(model.gate is not None and model.holds_effects().any() for model in models)
@@ -196,7 +196,7 @@ def test_a_pickle_under_a_models_name_is_not_run(tmp_path):
         ("trees", (0, 0), 17, "depth is out of range"),
         ("trees", (0, 0), 8, "leaves do not match"),
         ("trees", (0, 1), 5, "stages are out of order"),
-        ("features", (0, 0), 4, "unknown kind"),
+        ("features", (0, 0), 5, "unknown kind"),
         ("features", (0, 0), LEVEL, "reads a number field as code"),
         ("features", (0, 1), -1, "a number that it does not have"),
         ("numbers", (0, 1), 999, "field that the schema does not have"),

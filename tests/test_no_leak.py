@@ -17,6 +17,7 @@ from ordboost.features.statistics import StatisticTargets
 from ordboost.kernels import state
 
 FRAME, SCORE = frame_and_score(400)
+FRAME["vector"] = list(np.random.default_rng(1).normal(size=(400, 3)) + SCORE[:, None] / 4)
 N_TREES = 6
 BLOCKS = np.random.default_rng(3).integers(25, size=len(SCORE))
 CLASSES = np.digitize(SCORE, [-0.5, 0.5])[:, None]
@@ -35,6 +36,13 @@ class InSample(StatisticTargets):
         sums = self.empty_sums(n_levels)
         np.add.at(sums, codes, values)
         return grids.of_levels(sums)[:, codes]
+
+
+class LearntInSample(StatisticTargets):
+    def ordered_scores(self, learner, design, order):
+        state = learner.start()
+        learner.run(state, design, order.rows, self.values[order.rows])
+        return learner.run(state, design, order.rows, self.values[:0])
 
 
 def relabelled(loss, targets, rows):
@@ -62,7 +70,7 @@ def leaks(problem, averaged_type=StatisticTargets, **settings):
     """How many of some tail rows see their own block's labels: in their statistics, and in their predictions."""
     loss, targets = problem
     settings |= {"linear_leaves": not loss.searches_line, "averaged_type": averaged_type}
-    settings["objective"] = Objective.of(loss, targets)  # the priors are held fixed
+    settings["planned_on"] = targets  # the priors are held fixed
     trees = grow(member_for(FRAME, loss, targets, **settings), N_TREES)
     member = member_for(FRAME, loss, targets, **settings)
     predictions, order = scoring_predictions(member, trees), member.order
@@ -88,6 +96,10 @@ def test_no_row_sees_its_own_label(name, effects):
 @pytest.mark.parametrize("name", ["regression", "binary"])
 def test_plain_boosting_fails_the_same_check(name):
     assert leaks(PROBLEMS[name], ordered=False) == (0, 5)
+
+
+def test_an_in_sample_linear_model_fails_the_same_check():
+    assert leaks(PROBLEMS["regression"], LearntInSample)[0] == 10
 
 
 @pytest.mark.parametrize("name", ["regression", "binary"])

@@ -8,7 +8,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
-from synthetic import TASKS, drawn_model, mixed_frame, with_intervals
+from synthetic import TASKS, drawn_model, mixed_frame, nested_frame, with_intervals
 
 from ordboost.features.definitions import Binned
 from ordboost.frames import open_source
@@ -20,8 +20,8 @@ from ordboost.model.predictions import intervals
 
 EXAMPLE = runpy.run_path(str(Path(__file__).parents[1] / "examples" / "onnx_serving.py"))
 feed = EXAMPLE["feed"]
-FRAME = mixed_frame()
-SERVED = pd.concat([FRAME, mixed_frame(seed=3)], ignore_index=True)  # on borders, missing and unseen
+FRAME = nested_frame()
+SERVED = pd.concat([FRAME, nested_frame(seed=3)], ignore_index=True)  # on borders, missing and unseen
 
 
 @pytest.fixture
@@ -65,11 +65,13 @@ def test_intervals_are_exported_for_the_coverages_that_the_model_supports(serve,
     np.testing.assert_allclose(session.run(["interval_90"], feed(session, SERVED))[0], expected, rtol=1e-5, atol=1e-5)
 
 
-def test_only_standard_operators_are_used(tmp_path):
-    export_onnx(drawn_model(FRAME), tmp_path / "model.onnx")
-    exported = onnx.load(tmp_path / "model.onnx")
-    assert {node.domain for node in exported.graph.node} == {"", "ai.onnx.ml"}
-    assert [given.name for given in exported.graph.input] == list(FRAME)
+def test_only_terms_need_an_operator_beyond_the_standard(tmp_path):
+    plain = mixed_frame().drop(columns="review")
+    for frame, others in ((FRAME, {"com.microsoft"}), (plain, set())):
+        export_onnx(drawn_model(frame), tmp_path / "model.onnx")
+        exported = onnx.load(tmp_path / "model.onnx")
+        assert {opset.domain for opset in exported.opset_import} == {"", "ai.onnx.ml", *others}
+    assert [given.name for given in exported.graph.input] == list(plain)
 
 
 def test_any_number_of_rows(serve, monkeypatch):

@@ -77,9 +77,11 @@ def draw_sample(
 
 def _witnesses(source: Source, name: str, seen: pa.Array, drawn: np.ndarray) -> Iterator[np.ndarray]:
     """Rows that could change how a column is read: a coarse column's rare values, and words among numbers or dates."""
+    if pa.types.is_nested(seen.type):
+        return
     if len(pc.unique(seen[: 8 * _FEW_VALUES])) <= _FEW_VALUES and len(pc.unique(seen)) <= _FEW_VALUES:
         column = as_arrow(source.column(name))
-        if not pa.types.is_null(column.type):
+        if not (pa.types.is_null(column.type) or pa.types.is_nested(column.type)):
             values = column.indices if pa.types.is_dictionary(column.type) else column
             unseen = np.flatnonzero(to_numpy(pc.index_in(values, value_set=pc.unique(values.take(drawn))), -1) < 0)
             yield _one_of_each(unseen, to_numpy(values.take(unseen).dictionary_encode().indices, -1))

@@ -45,10 +45,11 @@ class Roles:
         return replace(self, column_types=kinds, monotone_constraints=signs, interaction_constraints=sets, **named)
 
 
-def input_names(source: Source, y: Any, sample_weight: Any) -> list[str]:
-    """The columns that are neither targets nor weights."""
+def input_names(source: Source, y: Any, sample_weight: Any, column_types: Any = None) -> list[str]:
+    """The columns that are neither targets nor weights. A struct is its fields, unless it is declared as a whole."""
     taken = {*names_in(y, source), *names_in(sample_weight, source)}
-    names = [name for name in source.names if name not in taken]
+    whole = {*taken, *map(str, column_types if isinstance(column_types, Mapping) else ())}
+    names = [name for name in source.names_with_fields(whole) if name not in taken]
     check_not_empty(source.n_rows, len(names))
     return names
 

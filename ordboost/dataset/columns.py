@@ -13,7 +13,7 @@ from ordboost.features.bins import find_borders, sampled, to_bins
 from ordboost.features.definitions import Binned, Part
 from ordboost.features.specs import ColumnSpec, thresholds
 from ordboost.features.table import Compact, SparseBins, Table, dense_numbers, joined, sparse_bins
-from ordboost.frames import Column, Field, Schema, Source, SparseNumbers, Values, Words, detect_column
+from ordboost.frames import Column, Field, Schema, Source, SparseNumbers, Values, Vectors, Words, detect_column
 from ordboost.frames.fields import encode
 from ordboost.frames.stored import FileSource
 from ordboost.memory import require_memory
@@ -101,7 +101,7 @@ def _is_dense(source: Source) -> bool:
 
 
 def _reduced(values: Values, about: Field, learning: Source, max_bins: int, sign: int) -> _Reduced:
-    if isinstance(values, Words):
+    if isinstance(values, Words | Vectors):
         return _Reduced(values)
     if isinstance(values, np.ndarray) and about.form == "code":
         return _Reduced(values.astype(np.min_scalar_type(about.n_levels + 1)))

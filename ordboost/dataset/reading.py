@@ -72,7 +72,7 @@ def read_dataset(
     """
     warn_if_reordered(X, y=y, sample_weight=sample_weight)
     source = open_source(X).without_empty_records()
-    names = input_names(source, y, sample_weight)
+    names = input_names(source, y, sample_weight, roles.column_types)
     roles = roles.resolved(names)
     rows = read_rows(source, y, sample_weight, roles).without_weightless()
     rows = learnable(rows, roles.task) if classes is None else rows.with_classes(classes, "The target")

@@ -6,9 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ordboost.frames import Column, Field, Schema, Source, Values, detect_column, from_strings
+from ordboost.frames import Column, Field, Schema, Source, Values, from_strings
 from ordboost.frames.fields import encode, unseen_names
 from ordboost.frames.raw import take_rows
+from ordboost.frames.words import learn_vocabulary
 
 
 def names_for(schema: Schema, source: Source) -> list[str]:
@@ -26,7 +27,8 @@ def reread(
         return column, [], []
     raw, words = source.column(name), None
     if any(field.form == "words" for field in fields):
-        words = next((own.levels for own in detect_column(name, source, index, kind)[1] if own.form == "words"), None)
+        cells = column.cells(raw)
+        words = learn_vocabulary(name, cells.names, cells.counts, column.tokenizer).terms
 
     def extended(field: Field) -> Field:
         if field.levels is None:  # no tree used them, so the model forgot them
@@ -40,5 +42,5 @@ def reread(
             known = pa.concat_arrays([known, found.filter(pc.invert(pc.is_in(found, known))).cast(known.type)])
         return replace(field, levels=known, n_levels=len(known))
 
-    fields = [field if field.form == "number" else extended(field) for field in fields]
+    fields = [field if field.form in ("number", "vector") else extended(field) for field in fields]
     return column, fields, encode(column, fields, raw)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ordboost.features.table import dense_numbers
-from ordboost.frames import Values, Words
+from ordboost.frames import Values, Vectors, Words
 from ordboost.frames.buffers import from_numpy, to_numpy
 
 _FEWEST_ROWS = 10_000
@@ -67,7 +67,7 @@ class TiedSample:
 
     def look_at(self, column: int, fields: Sequence[Values]) -> None:
         """A column's first field stands for it."""
-        if column % self._stride or not fields or isinstance(fields[0], Words):
+        if column % self._stride or not fields or isinstance(fields[0], Words | Vectors):
             return
         ties = Ties.of(values := dense_numbers(fields[0]).take(self.rows))
         if len(ties.counts) == len(self.rows):

@@ -47,7 +47,8 @@ def request_of(estimator: Any, dataset: Dataset, seed: int) -> FitRequest:
 def rows_and_loss(estimator: Any, source: Source, y: Any, sample_weight: Any = None) -> tuple[Rows, Loss]:
     """All the rows with their targets, and the loss that a fit would use. Refuses what no fit could learn from."""
     check_parameters(params := estimator.get_params(deep=False), estimator.task)
-    rows = read_rows(source, y, sample_weight, roles_of(estimator).resolved(input_names(source, y, sample_weight)))
+    names = input_names(source, y, sample_weight, estimator.column_types)
+    rows = read_rows(source, y, sample_weight, roles_of(estimator).resolved(names))
     learnable(rows.without_weightless(), estimator.task)
     return rows, choose_loss(estimator.task, params, replace(rows, targets=weighted([rows.targets])[0]))
 

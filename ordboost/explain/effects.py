@@ -1,15 +1,21 @@
 """One column's SHAP values, set against the column's own values."""
 
+import unicodedata
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from ordboost.explain.wording import MISSING, NAMED_NUMBERS, PART_NAMES
+from ordboost.explain.wording import MISSING, NAMED_NUMBERS, PART_NAMES, projection_name
+from ordboost.features.definitions import projections_alike
+from ordboost.features.linear import project
 from ordboost.features.table import dense_numbers
-from ordboost.frames import Source, read_numbers
+from ordboost.frames import Column, Source, Vectors, read_numbers
 from ordboost.frames.cells import Cells
-from ordboost.frames.words import split_text
+from ordboost.frames.tokens import STEM_MARK
+from ordboost.frames.words import learn_vocabulary
 from ordboost.model.model import Model
 
 MOST_LEVELS = 16
@@ -51,11 +57,13 @@ def effect_of(model: Model, source: Source, column: int, contributions: np.ndarr
         return _number_effect(f"{about.name} (the {role.removesuffix(' column')})", given, contributions)
     if not parts:
         raise ValueError(f"The model does not read the column {about.name!r} ({about.kind}), so it has no effect.")
-    if about.kind in ("categorical", "text", "boolean") or not parts.keys() & {"value", "trend", "present"}:
-        cells = Cells(about.name, source.column(schema.match(source)[column]))
+    if about.kind == "embedding" and (scored := _projection_effect(model, source, parts["vector"], contributions)):
+        return scored
+    if about.kind in ("categorical", "text", "tags", "boolean") or not parts.keys() & {"value", "trend", "present"}:
+        cells = about.cells(source.column(schema.match(source)[column]))
+        if about.kind in ("text", "tags") and "words" in parts:
+            return _term_effect(about, cells, contributions)
         names = pd.Series(cells.spread(np.array(cells.names.to_pylist(), object)), dtype=object)
-        if about.kind == "text" and "words" in parts:
-            return _word_effect(about.name, names.fillna(""), contributions)
         return _level_effect(about.name, names, contributions)
     numeric = {part: index for part, index in parts.items() if schema.fields[index].form == "number"}
     read = schema.read_column(source, column, numeric.values())
@@ -113,15 +121,43 @@ def _level_effect(title: str, names: pd.Series, contributions: np.ndarray, by_ef
     return _ranked(effect) if by_effect else effect
 
 
-def _word_effect(name: str, texts: pd.Series, contributions: np.ndarray) -> LevelEffect:
-    words = texts.map(lambda text: sorted(set(split_text(text)) - {""})).explode().dropna()
-    groups = pd.DataFrame(contributions[words.index]).groupby(words.to_numpy())
-    means, counts = groups.mean(), groups.size().to_numpy()
-    # A word of a few rows must not stand for the column.
-    sizes = np.abs(means.to_numpy()).max(axis=1) * counts / (counts + 20)
+def _term_effect(column: Column, cells: Cells, contributions: np.ndarray) -> LevelEffect:
+    """The terms whose rows get the most, up or down. Stems would only repeat their words."""
+    vocabulary = learn_vocabulary(column.name, cells.names, 2 * cells.counts, column.tokenizer)  # in even one row
+    starts, ids = vocabulary.per_string.take(cells.index)
+    has_term = sparse.csr_array((np.ones(len(ids)), ids, starts), (len(cells), len(vocabulary.terms)))
+    has_term.sum_duplicates()
+    has_term = has_term.sign()
+    counts = has_term.sum(axis=0).astype(int)
+    means = has_term.T @ contributions / counts[:, None]
+    # A term of a few rows must not stand for the column, and a phrase is of use only if none of its words is shown.
+    sizes = np.abs(means).max(axis=1, initial=0) * counts / (counts + 20)
     common = np.flatnonzero(counts >= min(5, counts.max(initial=0)))
-    shown = common[np.argsort(-sizes[common], kind="stable")[:MOST_LEVELS]]
-    return _ranked(LevelEffect(f"{name}: rows with the word", means.iloc[shown], counts[shown]))
+    shown: dict[str, int] = {}
+    for term in common[np.argsort(-sizes[common], kind="stable")[: 20 * MOST_LEVELS]].tolist():
+        name = unicodedata.normalize("NFC", vocabulary.terms[term].as_py())
+        is_stem = column.tokenizer.has_stems and name.endswith(STEM_MARK)
+        repeats = not column.separator and any(set(name.split()) & set(other.split()) for other in shown)
+        if not (is_stem or repeats) and len(shown) < MOST_LEVELS:
+            shown[name] = term
+    title, terms = f"{column.name}: rows with the {'tag' if column.kind == 'tags' else 'word'}", list(shown.values())
+    return _ranked(LevelEffect(title, pd.DataFrame(means[terms], list(shown)), counts[terms]))
+
+
+def _projection_effect(model: Model, source: Source, field: int, contributions: np.ndarray) -> NumberEffect | None:
+    """A vector is shown by its most telling projection, if the trees read any."""
+    own = [feature for feature in model.features if feature.fields == (field,)]
+    column = model.schema.fields[field].column
+    vectors = cast(Vectors, model.schema.read_column(source, column, [field])[field])
+    projected = [
+        (feature, np.where(vectors.present(), values, np.nan))
+        for features, weights in projections_alike(own)
+        for feature, values in zip(features, project(vectors, weights, features[0].centre, False).T, strict=True)
+    ]
+    if not projected:
+        return None
+    feature, values = max(projected, key=lambda pair: _explained(pair[1], contributions))
+    return _number_effect(projection_name(model.schema, feature), values, contributions)
 
 
 def _ranked(effect: LevelEffect) -> LevelEffect:

@@ -46,6 +46,7 @@ def leaking_columns(fit: Fit) -> dict[str, float]:
         field_gains(fit.run),
     )
     suspects = np.flatnonzero(gains > _LEAST_GAIN * gains.sum()).tolist()
+    suspects = [field for field in suspects if table.schema.fields[field].form != "vector"]  # no cell is read alone
     suspects += [spec.fields[0] for spec in fit.run.plan.members[0].effects if len(spec.fields) == 1]
     rows = _sample(learning, by_group=not objective.loss.is_ranking)
     if sum(map(bool, table.schema.fields_of)) < 2 or not suspects or len(rows) < _FEWEST_ROWS:

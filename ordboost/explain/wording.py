@@ -1,6 +1,7 @@
 """A model's outputs and its trees' questions, in the user's column names, level names and units."""
 
 import calendar
+import itertools
 import math
 from collections.abc import Sequence
 
@@ -8,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from ordboost.explain.players import leaf_means
-from ordboost.features.definitions import Binned, Feature, Level, Part, Statistic, WordStatistic
+from ordboost.features.definitions import UNLEARNT, Binned, Feature, Level, Part, Projection, Statistic, WordStatistic
 from ordboost.frames import Schema
 from ordboost.frames.times import CALENDAR
+from ordboost.frames.tokens import STEM_MARK
 from ordboost.model.model import Model
 from ordboost.model.predictions import output_names
 
@@ -148,23 +150,53 @@ def _statistic_question(schema: Schema, feature: Statistic, low: int, high: int)
     return f"{'none' if inside[-1] else 'one'} of {_listed(cases, len(cells)) or 'no case'}"
 
 
+def _first_terms(schema: Schema, field: int, terms: np.ndarray) -> list[str]:
+    """Stems would only repeat their words."""
+    about = schema.fields[field]
+    has_stems = schema.columns[about.column].tokenizer.has_stems
+    whole = (own for own in terms if not (has_stems and about.known_levels[own].as_py().endswith(STEM_MARK)))
+    return [_level_name(schema, field, term + 1) for term in itertools.islice(whole, 3)]
+
+
+def _leaning(schema: Schema, field: int, scores: np.ndarray, is_above: bool) -> str:
+    order = np.argsort(scores, kind="stable")[:: -1 if is_above else 1]
+    towards, away = (", ".join(_first_terms(schema, field, terms)) for terms in (order, order[::-1]))
+    return f"the words of {_field_name(schema, field)} lean towards {towards} and away from {away}"
+
+
 def _word_question(schema: Schema, feature: WordStatistic, low: int, high: int) -> str:
-    name, order = _field_name(schema, feature.field), np.argsort(feature.scores, kind="stable")
-
-    def first_of(words: np.ndarray) -> list[str]:
-        return [_level_name(schema, feature.field, word + 1) for word in words[:3].tolist()]
-
     if feature.pooling == "sum":
-        towards, away = (
-            ", ".join(first_of(words)) for words in ((order[::-1], order) if low > 1 else (order, order[::-1]))
-        )
-        return f"the words of {name} lean towards {towards} and away from {away}"
+        return _leaning(schema, feature.field, feature.scores, low > 1)
+    name, order = _field_name(schema, feature.field), np.argsort(feature.scores, kind="stable")
     # The most extreme word decides, so one word can change the answer from that of an empty text.
     bins = _NO_WORDS + feature.scores.astype(int).clip(-31, 31)
     if_empty, lowest = low <= _NO_WORDS <= high, feature.pooling == "lowest"
     deciding = (((low <= bins) & (bins <= high)) != if_empty) & ((bins < _NO_WORDS) == lowest)
     words = order[deciding[order]][:: 1 if lowest else -1]
-    return f"{name} has {'none' if if_empty else 'one'} of the words {_listed(first_of(words), len(words))}"
+    listed = _listed(_first_terms(schema, feature.field, words), len(words))
+    return f"{name} has {'none' if if_empty else 'one'} of the words {listed}"
+
+
+def projection_name(schema: Schema, feature: Projection) -> str:
+    """Of a vector's."""
+    name, used = _field_name(schema, feature.field), np.flatnonzero(feature.weights)
+    if len(used) == 1 and feature.weights[used[0]] == 1:
+        return f"{name}[{used[0]}] less its mean"
+    return f"{'a principal component' if feature.measure == UNLEARNT else 'the linear score'} of {name}"
+
+
+def _projection_question(schema: Schema, feature: Projection, low: int, high: int) -> str:
+    """A projection has no gaps, so a question is about the bins above a border or those below it."""
+    name, is_above = _field_name(schema, feature.field), low > 1
+    border = feature.borders[min(max(low - 2 if is_above else high - 1, 0), len(feature.borders) - 1)]
+    bound, used = f"{'>' if is_above else '≤'} {spell_number(border)}", np.flatnonzero(feature.weights)
+    if len(feature.centre):
+        return f"{projection_name(schema, feature)} {bound}"
+    if feature.measure != UNLEARNT:
+        return _leaning(schema, feature.field, feature.weights, is_above)
+    if len(used) == 1:
+        return f"{name} {'has' if is_above else 'lacks'} {_level_name(schema, feature.field, used[0] + 1)}"
+    return f"the number of known terms in {name} {bound}"
 
 
 def question(schema: Schema, feature: Feature, low: int, high: int) -> str:
@@ -176,6 +208,8 @@ def question(schema: Schema, feature: Feature, low: int, high: int) -> str:
         return f"{_field_name(schema, feature.field)} is {' or '.join(names)}"
     if isinstance(feature, Statistic):
         return _statistic_question(schema, feature, low, high)
+    if isinstance(feature, Projection):
+        return _projection_question(schema, feature, low, high)
     return _word_question(schema, feature, low, high)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
 POOLINGS = ("sum", "lowest", "highest")
 EFFECT, GATE = -1, -2  # in place of a statistic's measure: a digit of the levels' effects, or whether a level is new
+UNLEARNT = -1  # in place of a projection's measure: its weights owe nothing to the labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +87,36 @@ class WordStatistic:
         return (self.field,)
 
 
-Feature = Binned | Level | Statistic | WordStatistic
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """The sum of the weights of a row's terms, or the weighted sum of its vector less a centre, binned as a number."""
+
+    field: int
+    measure: int  # which of the statistics' targets it predicts
+    weights: np.ndarray  # float32, one for each term or each number of the vector
+    centre: np.ndarray  # float32, and empty for terms. A gap in a vector is at the centre
+    damped: bool  # the sum is divided by the square root of the number of terms
+    borders: np.ndarray  # float64, increasing
+
+    @property
+    def fields(self) -> tuple[int, ...]:
+        return (self.field,)
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.borders) + 2
+
+
+Feature = Binned | Level | Statistic | WordStatistic | Projection
+
+
+def projections_alike(features: Iterable[Feature]) -> list[tuple[list[Projection], np.ndarray]]:
+    """The projections that can be computed together, each group with its weights as float64 (inputs, projections)."""
+    groups: dict[tuple[int, bool, bytes], list[Projection]] = {}
+    for feature in features:
+        if isinstance(feature, Projection):
+            groups.setdefault((feature.field, feature.damped, feature.centre.tobytes()), []).append(feature)
+    return [(own, np.stack([one.weights for one in own], axis=1, dtype=np.float64)) for own in groups.values()]
 
 
 def statistics_by_key(features: Iterable[Feature]) -> dict[Key, list[Statistic]]:

@@ -3,14 +3,36 @@
 import numpy as np
 import pandas as pd
 
-from ordboost.features.definitions import EFFECT, POOLINGS, Feature, Key, Level, Part, Statistic, WordStatistic
+from ordboost.features.bins import to_bins
+from ordboost.features.definitions import (
+    EFFECT,
+    POOLINGS,
+    Feature,
+    Key,
+    Level,
+    Part,
+    Projection,
+    Statistic,
+    WordStatistic,
+    projections_alike,
+)
+from ordboost.features.linear import project
 from ordboost.features.order import Order
-from ordboost.features.specs import BundleSpec, ColumnSpec, EffectSpec, FeatureSpec, KeySpec, WordSpec
+from ordboost.features.specs import (
+    SCORE_BORDERS,
+    BundleSpec,
+    ColumnSpec,
+    EffectSpec,
+    FeatureSpec,
+    FixedSpec,
+    KeySpec,
+    LinearSpec,
+    WordSpec,
+)
 from ordboost.features.statistics import StatisticTargets, count_bins
 from ordboost.features.table import Table
 from ordboost.frames.lazy import lazy
 from ordboost.kernels.binning import take_bins
-from ordboost.kernels.statistics import pool_words
 
 
 def encoder_for(spec: FeatureSpec, table: Table, targets: StatisticTargets) -> "Encoder":
@@ -20,6 +42,10 @@ def encoder_for(spec: FeatureSpec, table: Table, targets: StatisticTargets) -> "
         return CellEncoder(spec, table, targets)
     if isinstance(spec, WordSpec):
         return WordEncoder(spec, table, targets)
+    if isinstance(spec, LinearSpec):
+        return LinearEncoder(spec, table, targets)
+    if isinstance(spec, FixedSpec):
+        return FixedEncoder(spec, table)
     if isinstance(spec, ColumnSpec):
         digits = table.digits(*parts_of(spec))
         return Encoder(digits if digits.dtype == np.uint8 else digits.clip(max=255).astype(np.uint8))
@@ -116,24 +142,46 @@ class CellEncoder(Encoder):
 class WordEncoder(Encoder):
     def __init__(self, spec: WordSpec, table: Table, targets: StatisticTargets) -> None:
         self.spec, self.targets, self.n_words = spec, targets, table.schema.fields[spec.field].n_levels
-        self.starts, self.codes = table.compact(spec.field)
+        self.words = table.compact(spec.field)
 
     def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
-        lengths = np.diff(self.starts)[order.rows]
-        starts = np.concatenate([[0], np.cumsum(lengths)])
-        places = np.repeat(np.arange(len(lengths)), lengths)
-        ids = self.codes[np.arange(starts[-1]) + (self.starts[order.rows] - starts[:-1])[places]]
-        scores = self.targets.ordered(self.spec.grids, ids, self.n_words, values[places], order.of_items(starts))
-        pooled = np.empty((len(POOLINGS), len(lengths)), np.uint8)
-        for measure, own in enumerate(scores.view(np.int8)):
-            pool_words(starts, own, pooled)
-            out[measure * len(POOLINGS) : (measure + 1) * len(POOLINGS)] = pooled
+        out[:] = self.targets.ordered_words(self.spec.grids, self.words, self.n_words, order)
 
     def statistics(self) -> list[Feature]:
-        rows = np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-        tables = self.spec.grids.of_levels(self.targets.sums(self.codes, self.n_words, rows)).view(np.int8)
+        tables = self.spec.grids.of_levels(self.targets.word_sums(self.words, self.n_words)).view(np.int8)
         return [
             WordStatistic(self.spec.field, measure, pooling, table)
             for measure, table in enumerate(tables)
             for pooling in POOLINGS
         ]
+
+
+class LinearEncoder(Encoder):
+    def __init__(self, spec: LinearSpec, table: Table, targets: StatisticTargets) -> None:
+        self.spec, self.targets = spec, targets
+        self.design = spec.learner.inputs.design(table.compact(spec.field))
+
+    def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
+        for column, scores in zip(out, self.targets.ordered_scores(self.spec.learner, self.design, order), strict=True):
+            column[:] = to_bins(scores, SCORE_BORDERS)
+
+    def statistics(self) -> list[Feature]:
+        inputs = self.spec.learner.inputs
+        return [
+            Projection(self.spec.field, measure, inputs.weights(means), inputs.centre, inputs.damped, SCORE_BORDERS)
+            for measure, means in enumerate(self.targets.learnt_weights(self.spec.learner, self.design))
+        ]
+
+
+class FixedEncoder(Encoder):
+    def __init__(self, spec: FixedSpec, table: Table) -> None:
+        self.spec, [(projections, weights)] = spec, projections_alike(spec.projections)
+        numbers = project(table.compact(spec.field), weights, projections[0].centre, projections[0].damped)
+        self.bins = [to_bins(column, own.borders) for column, own in zip(numbers.T, projections, strict=True)]
+
+    def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
+        for bins, column in zip(self.bins, out, strict=True):
+            take_bins(bins, order.rows, column)
+
+    def statistics(self) -> list[Feature]:
+        return list(self.spec.projections)

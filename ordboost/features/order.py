@@ -17,10 +17,3 @@ class Order:
     @property
     def n_training(self) -> int:
         return self.cuts[2]
-
-    def of_items(self, starts: np.ndarray) -> "Order":
-        """The same blocks and cuts over items, such as words. Place i holds items `starts[i]:starts[i + 1]`."""
-        opens_block = np.zeros(starts[-1] + 1, np.bool_)
-        opens_block[starts[:-1][self.opens_block]] = True
-        cuts, spans = (tuple(starts[list(places)].tolist()) for places in (self.cuts, self.spans))
-        return Order(self.rows.repeat(np.diff(starts)), opens_block, cuts, spans)

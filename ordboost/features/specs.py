@@ -3,15 +3,17 @@
 Specs compare by identity, so members that share a spec share the work of encoding it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
-from ordboost.features.definitions import POOLINGS, Binned, Feature, Level, Part, fields_of
+from ordboost.features.definitions import POOLINGS, Binned, Feature, Level, Part, Projection, fields_of
+from ordboost.features.linear import Learner
 from ordboost.features.statistics import COUNT_BINS, Grids, level_grids, word_grids
 
+SCORE_BORDERS = np.linspace(-8, 8, 126)  # evenly spaced, so that a linear leaf is linear in the score
 Question = tuple[Feature, int, int]  # a split as the fitted model holds it: is the feature's bin within [low, high]?
 
 
@@ -109,12 +111,45 @@ class WordSpec:
 
 
 @dataclass(frozen=True, eq=False)
+class LinearSpec:
+    """Ordered scores of a linear model of terms or of a vector: a column for each of the statistics' targets."""
+
+    field: int
+    learner: Learner
+    splits: tuple[Splits, ...]
+
+    @classmethod
+    def of(cls, field: int, learner: Learner) -> "LinearSpec":
+        return cls(field, learner, thresholds(len(SCORE_BORDERS) + 2) * len(learner.priors))
+
+    @property
+    def fields(self) -> tuple[int, ...]:
+        return (self.field,)
+
+
+@dataclass(frozen=True, eq=False)
+class FixedSpec:
+    """Projections of one field that owe nothing to the labels: a column for each."""
+
+    field: int
+    projections: tuple[Projection, ...]
+    splits: tuple[Splits, ...]
+
+    @classmethod
+    def of(cls, field: int, projections: Sequence[Projection]) -> "FixedSpec":
+        return cls(field, tuple(projections), tuple(thresholds(own.n_bins)[0] for own in projections))
+
+    @property
+    def fields(self) -> tuple[int, ...]:
+        return (self.field,)
+
+
+@dataclass(frozen=True, eq=False)
 class EffectSpec:
     """A key that offers no column, and only has effects: one for each level and each bin of its last part."""
 
     parts: tuple[Part, ...]
     n_periods: int = 0  # where the bins are periods through which the effects drift, those of the training span
-    has_trend: bool = False
     splits: tuple[Splits, ...] = ()
 
     @property
@@ -122,7 +157,7 @@ class EffectSpec:
         return fields_of(self.parts)
 
 
-FeatureSpec = ColumnSpec | BundleSpec | KeySpec | WordSpec | EffectSpec
+FeatureSpec = ColumnSpec | BundleSpec | KeySpec | WordSpec | LinearSpec | FixedSpec | EffectSpec
 
 
 def columns_of(specs: Iterable[FeatureSpec]) -> list[tuple[FeatureSpec, int]]:

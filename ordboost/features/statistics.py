@@ -4,10 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ordboost.features.definitions import POOLINGS
+from ordboost.features.linear import Learner
 from ordboost.features.order import Order
-from ordboost.kernels.statistics import GRID_STEPS, add_targets, ordered_bins
+from ordboost.frames import Words
+from ordboost.kernels.online import Design
+from ordboost.kernels.statistics import GRID_STEPS, add_targets, ordered_bins, ordered_word_bins
 
 COUNT_BINS = 24
+_MOST_PASSES, _ROWS_OF_PASSES = 4, 400_000  # their mean is 0.5% better than one pass, and less so on many rows
 _NO_BLOCKS = np.zeros(0, np.bool_)
 
 
@@ -27,6 +32,14 @@ class Grids:
         """Each row's bins from earlier blocks alone, on top of `sums`, which is used up."""
         bins = np.empty((len(self), len(codes)), np.uint8)
         ordered_bins(codes, targets, opens_block, n_learning, self.priors, self.bins, sums, bins)
+        return bins
+
+    def pooled(
+        self, words: Words, rows: np.ndarray, targets: np.ndarray, opens_block: np.ndarray, sums: np.ndarray
+    ) -> np.ndarray:
+        """The bins of these rows, for each grid and pooling. `sums` takes in the first, which have `targets`."""
+        bins = np.empty((len(self) * len(POOLINGS), len(rows)), np.uint8)
+        ordered_word_bins(*words, rows.astype(np.int32), opens_block, targets, self.priors, self.bins, sums, bins)
         return bins
 
     def of_codes(self, codes: np.ndarray, sums: np.ndarray) -> np.ndarray:
@@ -60,6 +73,12 @@ def word_grids(priors: np.ndarray) -> Grids:
     return Grids(np.array([(target, prior, 4.0) for target, prior in enumerate(priors)]), bins.view(np.uint8))
 
 
+def sums_by_word(words: Words, n_words: int, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    sums, no_grids = np.zeros((n_words, values.shape[1])), Grids(np.zeros((0, 3)), np.zeros((0, 0), np.uint8))
+    no_grids.pooled(words, rows, values[rows], np.zeros(len(rows), np.bool_), sums)
+    return sums
+
+
 def count_bins(counts: np.ndarray) -> np.ndarray:
     return np.minimum(1 + 2 * np.log2(np.maximum(counts, 0) + 1), COUNT_BINS - 1).astype(np.uint8)
 
@@ -78,6 +97,28 @@ class StatisticTargets:
         """Each place's bins from earlier blocks alone. `codes` and `values` are in the order already."""
         return grids.ordered(codes, values, order.opens_block, order.n_training, self.empty_sums(n_levels))
 
+    def ordered_words(self, grids: Grids, words: Words, n_words: int, order: Order) -> np.ndarray:
+        """Each place's pooled bins from earlier blocks alone."""
+        values = self.values[order.rows[: order.n_training]]
+        return grids.pooled(words, order.rows, values, order.opens_block, self.empty_sums(n_words))
+
+    def word_sums(self, words: Words, n_words: int) -> np.ndarray:
+        return sums_by_word(words, n_words, np.arange(self.n_learning), self.values)
+
+    def ordered_scores(self, learner: Learner, design: Design, order: Order) -> np.ndarray:
+        """Each place's scores from earlier blocks alone: (targets, places)."""
+        values = self.values[order.rows[: order.n_training]]
+        return learner.run(learner.start(), design, order.rows, values, order.opens_block)
+
+    def learnt_weights(self, learner: Learner, design: Design) -> np.ndarray:
+        """The mean of a few passes over all learning rows: (targets, inputs)."""
+        rng, passes = np.random.default_rng(0), []
+        for _ in range(np.clip(_ROWS_OF_PASSES // self.n_learning, 1, _MOST_PASSES)):
+            state, rows = learner.start(), rng.permutation(self.n_learning)
+            learner.run(state, design, rows, self.values[rows])
+            passes.append(state[:, 0])
+        return np.mean(passes, axis=0)
+
     def renumbered(self, codes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A key's codes and cells, numbered alike wherever there are rows. Here, these are all the rows."""
         return codes, cells
@@ -87,12 +128,8 @@ class StatisticTargets:
         np.add.at(counts, codes[: self.n_learning], 1)  # bincount would first widen every code to 64 bits
         return counts
 
-    def sums(self, codes: np.ndarray, n_levels: int, rows: np.ndarray | None = None) -> np.ndarray:
-        """Sums by level over all learning rows; `rows` gives each code's row where a row has several."""
+    def sums(self, codes: np.ndarray, n_levels: int) -> np.ndarray:
+        """Sums by level over all learning rows."""
         sums = self.empty_sums(n_levels)
-        if rows is None:
-            add_targets(codes[: self.n_learning].astype(np.int32), self.values, sums)
-        else:
-            learning = rows < self.n_learning
-            add_targets(codes[learning].astype(np.int32), self.values[rows[learning]], sums)
+        add_targets(codes[: self.n_learning].astype(np.int32), self.values, sums)
         return sums

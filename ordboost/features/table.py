@@ -9,7 +9,7 @@ import numpy as np
 from ordboost.features.bins import to_bins
 from ordboost.features.definitions import Binned, Part, operate
 from ordboost.features.specs import ColumnSpec
-from ordboost.frames import Schema, Source, SparseNumbers, Values, Words
+from ordboost.frames import Schema, Source, SparseNumbers, Values, Vectors, Words
 from ordboost.threads import run_all
 
 _MOST_ROWS_REMEMBERED = 1 << 19  # more than any pilot has, and a column of so many numbers is only 4 MB
@@ -23,7 +23,7 @@ class SparseBins(NamedTuple):
     bins: np.ndarray
 
 
-Compact = np.ndarray | SparseBins | Words
+Compact = np.ndarray | SparseBins | Words | Vectors
 
 
 @dataclass(frozen=True)
@@ -70,12 +70,13 @@ class Table:
         return part.n_bins if isinstance(part, Binned) else self.schema.fields[part].n_levels + 2
 
     def compact(self, part: Part) -> Any:
-        """A field's codes or words, or a number's bins."""
+        """A field's codes, terms or vectors, or a number's bins."""
         if part in self.stored:
             return self.stored[part]
         if not isinstance(part, Binned):
             values = self._read(part)
-            return values if isinstance(values, Words) else np.asarray(values, np.min_scalar_type(self.radix(part) - 1))
+            is_code = isinstance(values, np.ndarray)
+            return np.asarray(values, np.min_scalar_type(self.radix(part) - 1)) if is_code else values
         fine = None if part.operation or part.fields[0] not in self.binning else self.binning[part.fields[0]].feature
         if isinstance(fine, Binned) and fine in self.stored and np.isin(part.borders, fine.borders).all():
             coarse = np.concatenate([[0], 1 + np.searchsorted(part.borders, fine.borders), [part.n_bins - 1]])
@@ -122,8 +123,9 @@ def joined(parts: Sequence[Values]) -> Values:
         return parts[0]
     first, second = parts
     if isinstance(first, Words) and isinstance(second, Words):
-        starts = np.concatenate([first.starts, first.starts[-1] + second.starts[1:]])
-        return Words(starts, np.concatenate([first.ids, second.ids]))
+        return Words.join([first, second])
+    if isinstance(first, Vectors) and isinstance(second, Vectors):
+        return Vectors(np.concatenate([first.matrix, second.matrix]))
     if isinstance(first, SparseNumbers) and isinstance(second, SparseNumbers):
         rows = np.concatenate([first.rows, first.n_rows + second.rows])
         return SparseNumbers(rows, np.concatenate([first.values, second.values]), first.n_rows + second.n_rows)

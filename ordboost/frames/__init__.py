@@ -3,6 +3,7 @@
 from ordboost.frames.buffers import from_numpy, from_strings
 from ordboost.frames.detection import DECLARABLE, check_column_types, detect_column
 from ordboost.frames.fields import Column, Field, Values
+from ordboost.frames.lists import Vectors
 from ordboost.frames.opening import check_not_empty, open_source
 from ordboost.frames.raw import SparseNumbers
 from ordboost.frames.schema import Schema
@@ -20,6 +21,7 @@ __all__ = [
     "SparseNumbers",
     "TableWriter",
     "Values",
+    "Vectors",
     "Words",
     "check_column_types",
     "check_not_empty",

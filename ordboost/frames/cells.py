@@ -27,7 +27,7 @@ from ordboost.frames.numbers import (
     to_plain,
     without_unit,
 )
-from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow
+from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow, refuse_nested
 from ordboost.frames.times import Times
 
 SAMPLE_ROWS = 2048
@@ -69,6 +69,10 @@ class Cells:
         self.file_decimal = raw.decimal if isinstance(raw, Untyped) else ""
         raw = raw.dense() if isinstance(raw, SparseNumbers) else raw
         self.raw: Any = raw.strings if isinstance(raw, Untyped) else raw  # a NumPy or an Arrow array
+        if isinstance(raw, pa.Array) and pa.types.is_nested(raw.type):
+            if raw.null_count < len(raw):
+                refuse_nested(name, raw.drop_null()[0].as_py())
+            self.raw = pa.nulls(len(raw))
         self._times: dict[str, Times] = {}
 
     def noted(self, **settled: Any) -> Cells:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -10,9 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ordboost.frames import times
-from ordboost.frames.buffers import TEXT, contains, from_numpy, matches, select, to_numpy
+from ordboost.frames.buffers import TEXT, from_numpy, matches, select, to_numpy
 from ordboost.frames.cells import GLIMPSE, Cells, sample_places, sorted_levels
 from ordboost.frames.fields import Column, Field, Values, cells_of, code_names, encode, encode_cells, encode_numbers
+from ordboost.frames.lists import (
+    are_vectors,
+    as_lists,
+    joined_items,
+    read_vectors,
+    spells_vectors,
+    spelt_items,
+    usual_length,
+)
 from ordboost.frames.notation import (
     NUMBER_AND_WORD,
     NUMBER_SHAPE,
@@ -24,16 +34,17 @@ from ordboost.frames.notation import (
     with_number_notation,
 )
 from ordboost.frames.numbers import Numbers, spell_numbers
-from ordboost.frames.raw import Raw, SparseNumbers
+from ordboost.frames.raw import Raw, SparseNumbers, is_list
+from ordboost.frames.splitting import find_splitting, separator_counts
 from ordboost.frames.suggestions import suggest
-from ordboost.frames.words import learn_vocabulary
+from ordboost.frames.tokens import TAG_SEPARATORS, Tokenizer
 from ordboost.frames.zones import offsets_of
 
 Detected: TypeAlias = tuple[Column, list[Field], list[Values]]
 
 _STYLES = {"decimal-comma": ",", "decimal-point": ".", "day-first": "day-first", "month-first": "month-first"}
 DECLARABLE = (
-    *("numeric", "categorical", "text", "datetime", "duration", "boolean", "ignore"),
+    *("numeric", "categorical", "text", "tags", "embedding", "datetime", "duration", "boolean", "ignore"),
     *("numeric:decimal-comma", "numeric:decimal-point", "datetime:day-first", "datetime:month-first"),
 )
 EXACT_FLOAT32 = 2**24
@@ -45,6 +56,8 @@ _SEASON = "|".join(f"20{year:02}[-/]{year + 1:02}" for year in range(99))  # 201
 
 class HasColumns(Protocol):
     def column(self, name: str) -> Raw: ...
+
+    def struct_of(self, name: str) -> str: ...
 
 
 def check_column_types(column_types: Mapping[Any, str] | None, names: Iterable[str]) -> dict[str, str]:
@@ -66,12 +79,24 @@ def check_column_types(column_types: Mapping[Any, str] | None, names: Iterable[s
 
 def detect_column(name: str, source: HasColumns, index: int, declared_kind: str | None = None) -> Detected:
     """Return how to read a column, its fields and their values. `index` is its place in the schema."""
+    column, fields, values = _detect(name, source, index, declared_kind)
+    return replace(column, within=struct) if (struct := source.struct_of(name)) else column, fields, values
+
+
+def _detect(name: str, source: HasColumns, index: int, declared_kind: str | None) -> Detected:
     kind, _, style = (declared_kind or "").partition(":")
     if kind == "ignore":
         return Column(name, "ignore", "declared", declared=True), [], []
     raw = source.column(name)
     if isinstance(raw, SparseNumbers) and kind in ("", "numeric"):
         return _sparse(name, index, raw)
+    if kind == "embedding" or (not kind and (are_vectors(raw) if is_list(raw) else spells_vectors(raw))):
+        return _embedding(name, index, as_lists(name, raw), is_declared=bool(kind))
+    if is_list(raw) and kind in ("", "tags", "text"):
+        items = spelt_items(name, raw)
+        separator = TAG_SEPARATORS[0 if kind == "text" else int(np.argmin(separator_counts(items)))]
+        detector = _Detector(Cells(name, joined_items(raw, items, separator)), index, kind)
+        return detector.lists(kind, separator)
     detector = _Detector(cells_of(name, raw, style), index, declared_kind or "")
     return detector.declared(kind, _STYLES.get(style, "")) if kind else detector.detect()
 
@@ -83,17 +108,31 @@ def _sparse(name: str, index: int, raw: SparseNumbers) -> Detected:
     return column, fields, encode(column, fields, raw)
 
 
+def _embedding(name: str, index: int, lists: pa.Array, is_declared: bool) -> Detected:
+    length = usual_length(lists)
+    vectors = read_vectors(name, lists, length)
+    present = vectors.present()
+    if not present.any():
+        return Column(name, "constant", "every value is missing", declared=is_declared), [], []
+    reason = f"{'declared; ' * is_declared}vectors of {length:,} numbers"
+    column = Column(name, "embedding", reason, declared=is_declared, length=length)
+    if present.all():
+        return column, [Field(index, "vector", "vector")], [vectors]
+    return column, [Field(index, "present"), Field(index, "vector", "vector")], [present.astype(np.float32), vectors]
+
+
 class _Detector:
     """The decisions for one column. Each method returns the finished result."""
 
     def __init__(self, cells: Cells, index: int, declaration: str) -> None:
         self.cells, self.index = cells, index
         self.is_declared, self.has_style = bool(declaration), ":" in declaration
+        self.tokenizer = Tokenizer()
 
     def column(self, kind: str, reason: str, **replay: Any) -> Column:
         reason = f"declared; {reason}" if self.is_declared else reason
         decimal, unit, *_ = self.cells.notation
-        replay = {"style": decimal, "unit": unit} | replay
+        replay = {"style": decimal, "unit": unit} | self.tokenizer._asdict() | replay
         return Column(self.cells.name, kind, reason, declared=self.is_declared, firm_style=self.has_style, **replay)
 
     def constant(self, empty: bool = False) -> Detected:
@@ -101,8 +140,8 @@ class _Detector:
 
     def declared(self, kind: str, style: str) -> Detected:
         cells = self.cells
-        if kind in ("categorical", "text"):
-            return self.categories(as_text=kind == "text")
+        if kind in ("categorical", "text", "tags"):
+            return self.categories(split_as="" if kind == "categorical" else kind)
         if kind == "datetime":
             return self.dates(style or date_order(cells))
         if kind == "duration":
@@ -217,12 +256,12 @@ class _Detector:
         in_unit = f" in {cells.notation.unit}" if cells.notation.unit else ""
         reason = f"numbers{in_unit}, and words such as {cells.example(is_word)}"
         origin = _origin(present) if _is_whole(present) else 0
-        column = self.column("mixed", reason, origin=origin, lenient=True)
         levels = cells.distinct_names()
         fields = [Field(self.index, "value"), Field.of_levels(self.index, "level", levels)]
         if 2 * len(levels) > cells.counts.sum():
             fields[1] = Field.of_levels(self.index, "label", cells.distinct_names(is_word))
-        word_fields, words = self.words(forced=False) if is_word.sum() >= MIN_LEVELS_FOR_WORDS else ([], [])
+        word_fields, words = self.words() if is_word.sum() >= MIN_LEVELS_FOR_WORDS else ([], [])
+        column = self.column("mixed", reason, origin=origin, lenient=True)
         return column, fields + word_fields, encode_cells(column, fields, cells) + words
 
     # Dates
@@ -272,37 +311,53 @@ class _Detector:
 
     # Categories and text
 
-    def categories(self, reason: str = "", as_text: bool = False) -> Detected:
+    def categories(self, reason: str = "", split_as: str = "") -> Detected:
+        """`split_as` may declare "text" or "tags"."""
         self.cells = cells = self.cells.noted(decimal="," if self.cells.decimal == "," else "", unit="")
         n_present, n_distinct = int(cells.counts.sum()), np.count_nonzero(cells.counts)
-        is_unique = n_distinct >= max(UNIQUE_SHARE * n_present, 10) and (as_text or not self.is_declared)
+        is_unique = n_distinct >= max(UNIQUE_SHARE * n_present, 10) and bool(split_as or not self.is_declared)
         levels = pa.nulls(0, TEXT) if is_unique else cells.distinct_names()
         if not is_unique and (not len(levels) or (len(levels) == 1 and n_present == len(cells))):
             return self.constant(empty=not len(levels))
-        wants_words = as_text or (not self.is_declared and (is_unique or len(levels) >= MIN_LEVELS_FOR_WORDS))
-        word_fields, words = self.words(forced=as_text) if wants_words else ([], [])
+        wants_words = split_as or (not self.is_declared and (is_unique or len(levels) >= MIN_LEVELS_FOR_WORDS))
+        word_fields, words = self.words(split_as) if wants_words else ([], [])
+        are_tags = bool(self.tokenizer.separator)
+        if are_tags and (split_as or is_unique or 2 * len(levels) > n_present):
+            return self.of_terms(word_fields, words)
         if is_unique:
-            fields = [Field(self.index, "present")] if n_present < len(cells) else []
-            kind, reason = ("text", "free text") if words else ("identifier", "the values hardly ever repeat")
-            values = encode_cells(Column(cells.name, kind, ""), fields, cells)
-        else:
-            fields = [Field.of_levels(self.index, "level", levels)]
-            kind = "text" if words and (as_text or 2 * len(levels) > n_present) else "categorical"
-            reason = f"{len(levels):,} {reason or 'levels'}"
-            values = [code_names(fields[0], cells)]
+            return self.of_terms(word_fields, words)
+        field = Field.of_levels(self.index, "level", levels)
+        kind = "text" if words and (split_as or 2 * len(levels) > n_present) else "categorical"
+        reason = f"{len(levels):,} {reason or 'levels'}"
         if words:
-            reason += f", read through {word_fields[0].n_levels:,} words" + ("" if is_unique else " as well")
-        return self.column(kind, reason), fields + word_fields, values + words
+            reason += f", read through {word_fields[0].n_levels:,} {'tags' if are_tags else 'terms'} as well"
+        return self.column(kind, reason), [field, *word_fields], [code_names(field, cells), *words]
 
-    def words(self, forced: bool) -> tuple[list[Field], list[Values]]:
-        """Return the words field and its values, or nothing if the levels share no words."""
-        cells = self.cells
-        if not forced and not contains(cells.names, b" "):
+    def lists(self, split_as: str, separator: str) -> Detected:
+        """The cells are lists, joined by `separator`."""
+        n_distinct = np.count_nonzero(self.cells.counts)
+        if n_distinct <= (self.cells.counts.sum() == len(self.cells)):
+            return self.constant(empty=not n_distinct)
+        return self.of_terms(*self.words(split_as, separator))
+
+    def of_terms(self, word_fields: list[Field], words: list[Values]) -> Detected:
+        """A column whose whole values are of no use."""
+        fields = [Field(self.index, "present")] if self.cells.counts.sum() < len(self.cells) else []
+        if not words:
+            column = self.column("identifier", "the values hardly ever repeat")
+        elif separator := self.tokenizer.separator:
+            column = self.column("tags", f"{word_fields[0].n_levels:,} tags, in lists or joined by {separator!r}")
+        else:
+            column = self.column("text", f"free text, read through {word_fields[0].n_levels:,} terms")
+        return column, fields + word_fields, encode_cells(column, fields, self.cells) + words
+
+    def words(self, split_as: str = "", separator: str = "") -> tuple[list[Field], list[Values]]:
+        """Settle the tokenizer. Return the words field and its values, or nothing if the levels share no terms."""
+        found = find_splitting(self.cells, split_as, separator)
+        if found is None or not len(found[1].terms):
             return [], []
-        vocabulary = learn_vocabulary(cells.names, cells.counts)
-        if not (len(vocabulary.words) if forced else vocabulary.shared):
-            return [], []
-        return [Field.of_levels(self.index, "words", vocabulary.words)], [vocabulary.per_string.take(cells.index)]
+        self.tokenizer, vocabulary = found
+        return [Field.of_levels(self.index, "words", vocabulary.terms)], [vocabulary.per_string.take(self.cells.index)]
 
 
 def _often(sample: pa.Array, pattern: str) -> bool:

@@ -11,17 +11,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ordboost.frames import times
-from ordboost.frames.buffers import TEXT, from_numpy, matches, nulls, plain_type, select, to_numpy
+from ordboost.frames.buffers import TEXT, from_numpy, from_strings, matches, nulls, plain_type, select, to_numpy
 from ordboost.frames.cells import UNSETTLED, Cells, Notation, sorted_levels
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import Index, Respellings, plain_names
+from ordboost.frames.lists import Vectors, joined_items, read_vectors, spelt_items
 from ordboost.frames.numbers import Numbers, spell_numbers
-from ordboost.frames.raw import Raw, SparseNumbers, Untyped
-from ordboost.frames.words import Words, known_words, split_words
+from ordboost.frames.raw import Raw, SparseNumbers, Untyped, is_list
+from ordboost.frames.tokens import TAG_SEPARATORS, Tokenizer
+from ordboost.frames.words import Words, known_terms
 from ordboost.frames.zones import offsets_of
 
-Values: TypeAlias = "np.ndarray | SparseNumbers | Words"
-Form: TypeAlias = Literal["number", "code", "words"]
+Values: TypeAlias = "np.ndarray | SparseNumbers | Words | Vectors"
+Form: TypeAlias = Literal["number", "code", "words", "vector"]
 
 # The parts that each kind of column can have. "label" codes the words among numbers or dates, and "spelling"
 # codes numbers as they are written, where 3.1 and 3.10 both occur.
@@ -31,13 +33,16 @@ PARTS: dict[str, tuple[str, ...]] = {
     "mixed": ("value", "level", "label", "words"),
     "categorical": ("level", "words"),
     "text": ("level", "present", "words"),
+    "tags": ("present", "words"),
+    "embedding": ("present", "vector"),
     "datetime": ("trend", *times.CALENDAR, "label"),
     "duration": ("value",),
     "identifier": ("present",),
     "constant": (),
     "ignore": (),
 }
-FORMS: dict[str, Form] = {"level": "code", "label": "code", "spelling": "code", "words": "words"}  # else numbers
+# Any other part is a number.
+FORMS: dict[str, Form] = {"level": "code", "label": "code", "spelling": "code", "words": "words", "vector": "vector"}
 NUMBER_KINDS = ("numeric", "boolean")
 TABLE_SPAN = 2**22  # whole numbers closer together than this are coded through a table
 
@@ -57,9 +62,25 @@ class Column:
     firm_style: bool = False  # the user gave the style, so it overrules what a file proves
     verbatim: bool = True  # levels are spelt as in training and also fit other spellings; else 3.10 is named 3.1
     extended_forms: bool = True  # 03/2021 and 2021Q1 are dates and 12.5- is a number, and none is a word
+    separator: str = ""  # with the next, its `Tokenizer`
+    phrase_length: int = 1
+    length: int = 0  # of an embedding's vectors
+    within: str = ""  # the struct column whose field it is
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.separator, self.phrase_length)
 
     def cells(self, raw: Raw) -> Cells:
-        """Return values of this column, to be read as they were in training."""
+        """Return values of this column, to be read as they were in training.
+
+        A list is its items, joined, and a vector only says that it is there.
+        """
+        if self.kind == "embedding":
+            present = read_vectors(self.name, raw, self.length).present()
+            raw = from_strings(["(present)"]).take(from_numpy(np.zeros(len(present), np.int8), ~present))
+        if is_list(raw) and (self.separator in TAG_SEPARATORS or self.kind in ("text", "identifier")):
+            raw = joined_items(raw, spelt_items(self.name, raw), self.separator or TAG_SEPARATORS[0])
         decimal = "" if self.kind == "datetime" else self.style
         notation = Notation(decimal, self.unit, self.verbatim, self.extended_forms)
         return cells_of(self.name, raw, self.style if self.firm_style else "", notation)
@@ -160,6 +181,9 @@ def encode(column: Column, fields: Sequence[Field], raw: Raw) -> list[Values]:
             return [raw._replace(values=Numbers(raw.values).floats()) for _ in fields]
         if isinstance(raw, np.ndarray):
             return [Numbers(raw).floats() for _ in fields]
+    if column.kind == "embedding":
+        vectors = read_vectors(column.name, raw, column.length)
+        return [vectors if field.part == "vector" else vectors.present().astype(np.float32) for field in fields]
     return encode_cells(column, fields, column.cells(raw))
 
 
@@ -182,7 +206,8 @@ def encode_cells(column: Column, fields: Sequence[Field], cells: Cells) -> list[
         return _date_parts(column, fields, cells)
     coded = next((field for field in fields if field.form == "code"), None)
     return [
-        _words(field, coded, cells) if field.part == "words" else _text_part(column, field, cells) for field in fields
+        _words(column, field, coded, cells) if field.part == "words" else _text_part(column, field, cells)
+        for field in fields
     ]
 
 
@@ -207,14 +232,13 @@ def _date_parts(column: Column, fields: Sequence[Field], cells: Cells) -> list[V
     return list(map(encoded, fields))
 
 
-def _words(field: Field, coded: Field | None, cells: Cells) -> Words:
+def _words(column: Column, field: Field, coded: Field | None, cells: Cells) -> Words:
     """A cell that stands for one of the levels in `coded` has that level's words."""
     names = cells.names
     if coded is not None and cells.notation.verbatim:
         places = coded.places(cells)
         names = pc.coalesce(coded.known_levels.take(from_numpy(places, places < 0)), names)
-    words, owners = split_words(names)
-    return known_words(field.index.find(words), owners, len(names)).take(cells.index)
+    return known_terms(column.name, names, column.tokenizer, field.index).take(cells.index)
 
 
 def _text_part(column: Column, field: Field, cells: Cells) -> Values:

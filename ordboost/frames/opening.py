@@ -86,8 +86,13 @@ def _from_columns(columns: Mapping[Any, Any]) -> Source:
     for name, values in columns.items():
         if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
             raise TypeError(f"Column {name!r} is the single value {values!r}. Wrap a record in a list to make a table.")
-    arrays = [as_arrow(as_raw(values, str(name))) for name, values in columns.items()]
+    arrays = [as_arrow(as_raw(_by_rows(values), str(name))) for name, values in columns.items()]
     return TableSource(pa.Table.from_arrays(arrays, names=list(map(str, columns))))
+
+
+def _by_rows(column: Any) -> Any:
+    """A matrix is a column of vectors."""
+    return list(column) if isinstance(column, np.ndarray) and column.ndim == 2 else column
 
 
 def _as_array(data: Any) -> np.ndarray:

@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import datetime as dt
+import itertools
 import re
 import reprlib
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from operator import attrgetter
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from ordboost.frames.buffers import TEXT, from_numpy, select, to_numpy, whole
+from ordboost.frames.buffers import TEXT, from_numpy, nulls, select, to_numpy, whole
 from ordboost.frames.numbers import TRAILING_ZEROS
+from ordboost.limits import check_fields
 
 _TRUTHS = {bool, np.bool_}
+_LISTS = (list, tuple, set, frozenset, np.ndarray)
+_ARROW_LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
 _LIKE_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}\.\d{3}")
 
 
@@ -60,7 +65,7 @@ class UntypedText(pa.ExtensionType):
         return hash(self.decimal)
 
 
-# A NumPy array here holds booleans, integers, float32 or float64. Everything else is Arrow.
+# A NumPy array here holds booleans, integers, float32 or float64. Everything else is Arrow, and lists are large.
 Raw: TypeAlias = "np.ndarray | pa.Array | SparseNumbers | Untyped"
 
 
@@ -100,6 +105,22 @@ def as_arrow(raw: Raw) -> pa.Array:
     if isinstance(raw, np.ndarray):
         return from_numpy(raw, np.isnan(raw) if raw.dtype.kind == "f" else None)
     return raw
+
+
+def is_list(raw: Raw) -> bool:
+    return isinstance(raw, pa.LargeListArray)
+
+
+def list_array(lengths: np.ndarray, items: pa.Array, missing: np.ndarray | None = None) -> pa.Array:
+    starts = from_numpy(np.append(0, np.cumsum(lengths, dtype=np.int64)))
+    return pa.LargeListArray.from_arrays(starts, items, mask=None if missing is None else from_numpy(missing))
+
+
+def refuse_nested(name: str, cell: Any) -> NoReturn:
+    raise TypeError(
+        f"Column {name!r} holds the nested cell {reprlib.repr(cell)}, but each argument must be a string, a number, "
+        "a boolean or a date. Only a feature that is flat lists throughout, or structs, may be nested."
+    )
 
 
 def _from_ndarray(values: np.ndarray, name: str) -> Raw:
@@ -153,9 +174,43 @@ def _from_arrow(values: pa.Array | pa.ChunkedArray, name: str) -> pa.Array | Unt
         return whole(values.cast(TEXT))
     if pa.types.is_string(kind) or pa.types.is_decimal(kind):
         return whole(values)
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return _from_arrow(whole(values).storage, name)
+    if isinstance(kind, _ARROW_LISTS) and not isinstance(kind, pa.MapType):
+        lengths, items = whole(pc.list_value_length(values)), _from_arrow(pc.list_flatten(values), name)
+        return list_array(to_numpy(lengths, 0), items, nulls(lengths))
+    if pa.types.is_struct(kind):
+        fields = [_from_arrow(field, name) for field in values.flatten()]
+        return _struct_array(dict(zip(kind.names, fields, strict=True)), len(values))
     if pa.types.is_nested(kind) and not pa.types.is_run_end_encoded(kind):
-        values = values.drop_null()[:1] if values.null_count < len(values) else values  # one cell shows the fault
+        return whole(values)  # refused when it is read, which a struct's other fields need not be
     return _spell_objects(values.to_pylist(), name)
+
+
+def _struct_array(fields: Mapping[str, Raw], n_rows: int) -> pa.Array:
+    """A missing struct is one whose fields are all missing."""
+    arrays = list(map(as_arrow, fields.values()))
+    return pa.StructArray.from_arrays(arrays, list(fields)) if arrays else pa.nulls(n_rows)
+
+
+def _from_nested(cells: np.ndarray, name: str) -> pa.Array:
+    """Items and fields are converted as any other cells are."""
+    is_filled = np.fromiter((isinstance(cell, (*_LISTS, Mapping)) for cell in cells), bool, len(cells))
+    filled = cells[is_filled]
+    if not all(map(is_missing, cells[~is_filled])):
+        return _spell_objects(cells, name)
+    if all(isinstance(cell, Mapping) for cell in filled):
+        keys = dict.fromkeys(itertools.chain.from_iterable(filled))
+        check_fields(name, len(keys))
+        records: list[Any] = [cell if is_record else {} for cell, is_record in zip(cells, is_filled, strict=True)]
+        return _struct_array({str(key): as_raw([own.get(key) for own in records], name) for key in keys}, len(cells))
+    if any(isinstance(cell, Mapping) or getattr(cell, "ndim", 1) != 1 for cell in filled):
+        return _spell_objects(cells, name)
+    lengths = np.zeros(len(cells), np.int64)
+    lengths[is_filled] = list(map(len, filled))
+    is_typed = all(type(cell) is np.ndarray and cell.dtype == filled[0].dtype for cell in filled)
+    items = np.concatenate(list(filled)) if is_typed else np.fromiter(itertools.chain.from_iterable(filled), object)
+    return list_array(lengths, as_arrow(_from_ndarray(items, name)), ~is_filled)
 
 
 def _from_objects(cells: np.ndarray, name: str) -> pa.Array:
@@ -167,6 +222,8 @@ def _from_objects(cells: np.ndarray, name: str) -> pa.Array:
         if _TRUTHS.isdisjoint(map(type, cells[np.isin(to_numpy(array), (0, 1))])):
             return array
     types = set(map(type, cells))
+    if any(issubclass(own, (*_LISTS, Mapping)) for own in types):
+        return _from_nested(cells, name)
     # Arrow crashes on NumPy's times beside NumPy's numbers, even inside a nested cell.
     if any(issubclass(own, np.datetime64 | np.timedelta64 | Collection) for own in types):
         return _spell_objects(cells, name)
@@ -199,10 +256,14 @@ def _spell_objects(cells: Collection[Any], name: str) -> pa.Array:
         raise ValueError(f"Column {name!r} holds {reprlib.repr(error.object)}, which is not valid Unicode.") from None
 
 
-def _spell(cell: Any, name: str) -> str | None:
+def is_missing(cell: Any) -> bool:
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
-        return None
-    if isinstance(cell, float | np.floating | Decimal | np.datetime64 | np.timedelta64) and cell != cell:
+        return True
+    return isinstance(cell, float | np.floating | Decimal | np.datetime64 | np.timedelta64) and bool(cell != cell)
+
+
+def _spell(cell: Any, name: str) -> str | None:
+    if is_missing(cell):
         return None
     if isinstance(cell, float | np.floating | Decimal):
         text = re.sub(TRAILING_ZEROS, r"\1\2", str(cell))  # so that 1.0 meets 1
@@ -214,10 +275,7 @@ def _spell(cell: Any, name: str) -> str | None:
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
     if isinstance(cell, Collection) and not isinstance(cell, str):
-        raise TypeError(
-            f"Column {name!r} holds the nested cell {reprlib.repr(cell)}, but each argument must be a string, "
-            "a number, a boolean or a date. Flatten the column or leave it out."
-        )
+        refuse_nested(name, cell)
     if isinstance(cell, np.timedelta64):
         cell = cell.astype("m8[us]").item()
     if isinstance(cell, np.datetime64):

@@ -10,13 +10,16 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ordboost.frames.fields import NUMBER_KINDS, Column, Field, encode
+from ordboost.frames.lists import Vectors
 from ordboost.frames.numbers import MISSING_MARKERS, is_level_name
 from ordboost.frames.raw import as_raw
 from ordboost.frames.times import DAY, DAY_FIRST
-from ordboost.frames.words import Words, split_text
+from ordboost.frames.tokens import TAG_SEPARATORS
+from ordboost.frames.words import Words
 from ordboost.frames.zones import offsets_of
+from ordboost.limits import MAX_TEXT_BYTES
 
-Scalar: TypeAlias = "float | int | list[int]"
+Scalar: TypeAlias = "float | int | list[int] | np.ndarray"
 CellReader: TypeAlias = Callable[[Any], Sequence[Scalar]]
 Shortcut: TypeAlias = Callable[[Any], Sequence[Scalar] | None]
 
@@ -40,8 +43,8 @@ _CALENDAR: dict[str, Callable[[dt.datetime], float]] = {
 
 def cell_reader(column: Column, fields: Sequence[Field]) -> CellReader:
     """Return a function from a cell to its value in each of `fields`."""
-    make = _number_shortcut if column.kind in NUMBER_KINDS else _date_shortcut if column.kind == "datetime" else None
-    shortcut = (make or _text_shortcut)(column, fields)
+    makers = dict.fromkeys(NUMBER_KINDS, _number_shortcut) | {"datetime": _date_shortcut, "embedding": _vector_shortcut}
+    shortcut = makers.get(column.kind, _text_shortcut)(column, fields)
     remembered: dict[Any, Sequence[Scalar]] = {}
 
     def read(cell: Any) -> Sequence[Scalar]:
@@ -61,8 +64,28 @@ def cell_reader(column: Column, fields: Sequence[Field]) -> CellReader:
 
 
 def _by_batch(column: Column, fields: Sequence[Field], cell: Any) -> list[Scalar]:
-    encoded: list[Any] = encode(column, fields, as_raw([cell], column.name))
-    return [values.ids.tolist() if isinstance(values, Words) else values.item() for values in encoded]
+    return list(map(_only_row, encode(column, fields, as_raw([cell], column.name))))
+
+
+def _only_row(values: Any) -> Scalar:
+    if isinstance(values, Words):
+        return sorted(values.ids.tolist())
+    return values.matrix[0] if isinstance(values, Vectors) else values.item()
+
+
+def _vector_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
+    """Floats with no gap, none of which overflows float32."""
+
+    def read(cell: Any) -> Sequence[Scalar] | None:
+        if type(cell) is list and set(map(type, cell)) == {float}:
+            cell = np.array(cell)
+        if type(cell) is not np.ndarray or cell.shape != (column.length,) or cell.dtype.char not in "fd":
+            return None
+        if not np.abs(cell).max() < 1e38:
+            return None
+        return [cell.astype(np.float32) if field.part == "vector" else 1.0 for field in fields]
+
+    return read
 
 
 def _number_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
@@ -110,15 +133,18 @@ def _text_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
         return _mixed_shortcut(column, fields)
     coded = next((field for field in fields if field.form == "code"), None)
     has_words, has_notation = any(field.form == "words" for field in fields), column.style == "," or column.unit
+    terms_of, takes_lists = column.tokenizer.terms_of, column.separator in TAG_SEPARATORS
 
     def read(cell: Any) -> Sequence[Scalar] | None:
+        if takes_lists and type(cell) in (list, np.ndarray) and all(type(item) in (str, int) for item in cell):
+            cell = column.separator.join([str(item).strip() for item in cell])
         if (
             type(cell) is int
             or isinstance(cell, np.int64)
             or (type(cell) is float and abs(cell) < 1e18 and not cell % 1)
         ):
             cell = str(int(cell))
-        if type(cell) is not str or not is_level_name(cell):
+        if type(cell) is not str or 4 * len(cell) > MAX_TEXT_BYTES or not is_level_name(cell):
             return None
         place = -1 if coded is None else coded.positions.get(cell, -1)
         if place < 0 and coded is not None and column.verbatim:
@@ -130,7 +156,7 @@ def _text_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
         values: list[Scalar] = []
         for field in fields:
             if field.form == "words":
-                values.append([field.positions[word] for word in split_text(cell) if word in field.positions])
+                values.append(sorted(own for own in map(field.positions.get, terms_of(cell)) if own is not None))
             elif field.form == "number":
                 values.append(1.0)
             else:

@@ -15,6 +15,7 @@ from ordboost.frames.cells import sorted_levels
 from ordboost.frames.fields import NUMBER_KINDS, Column, Field, Values, encode, unseen_names
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import match_headers
+from ordboost.frames.raw import is_missing
 from ordboost.frames.records import Scalar, cell_reader
 from ordboost.frames.state import pack_schema, unpack_schema
 from ordboost.frames.suggestions import suggest
@@ -77,7 +78,12 @@ class Schema:
         names = {index: self.columns[index].name for index in self._needed}
         absent = [name for name in names.values() if name not in given]
         if absent and self.named:  # an array's x1 is not a frame's X1, which may be its first column
-            found = match_headers([column.name for column in self.columns], given)
+            found = match_headers(dict.fromkeys(own for c in self.columns for own in (c.name, c.within) if own), given)
+            found |= {
+                column.name: found[column.within] + column.name.removeprefix(column.within)
+                for column in self.columns
+                if column.within in found and column.name not in found
+            }
             names = {index: found.get(name, name) for index, name in names.items()}
             absent = [name for name in absent if name not in found]
         return names, absent
@@ -86,7 +92,8 @@ class Schema:
         """Return the columns of `source` that `read` requires: what to pass to `Source.batches`."""
         names = self.match(source)
         by_name = source.labelled and not self._by_name(source.positions)[1]
-        return list(names.values()) if by_name else list(source.names)
+        needed = dict.fromkeys(source.struct_of(name) or name for name in names.values())
+        return list(needed if by_name else source.names)
 
     def fields_behind(self, column: int, wanted: Container[int]) -> list[int]:
         """Return a column's wanted fields, with its code field if words are wanted: they are the matched level's."""
@@ -162,7 +169,7 @@ class Schema:
         names, absent = self._by_name(cells)
         if absent:
             raise _missing_columns(absent, list(cells))
-        return {self.columns[index].name: cells[name] for index, name in names.items()}
+        return {self.columns[index].name: _cell_of(cells, name) for index, name in names.items()}
 
     def describe(self) -> pd.DataFrame:
         """Return a table of each column's name, its kind, and the reason for that."""
@@ -205,6 +212,18 @@ class Schema:
     def from_state(cls, state: Any, arrays: Mapping[str, np.ndarray], version: int = 2) -> Schema:
         """Rebuild a schema from untrusted input, raising ValueError if anything in it is amiss."""
         return cls(*unpack_schema(state, arrays, version))
+
+
+def _cell_of(record: Mapping[str, Any], name: str) -> Any:
+    """A record's cell, or the field of one such as "address.city"."""
+    if name in record:
+        return record[name]
+    for key, cell in record.items():
+        if name.startswith(f"{key}.") and not is_missing(cell):
+            if not isinstance(cell, Mapping):
+                raise ValueError(f"Column {key!r} must hold structs, but it has the value {cell!r:.80}.")
+            return _cell_of({str(field): own for field, own in cell.items()}, name.removeprefix(f"{key}."))
+    return None
 
 
 def _missing_columns(absent: list[str], present: list[str]) -> ValueError:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +15,7 @@ from ordboost.frames.buffers import whole
 from ordboost.frames.extensions import decode_extension, pandas_extension
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import match_headers
-from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow, as_raw, take_rows
+from ordboost.frames.raw import Raw, SparseNumbers, Untyped, as_arrow, as_raw, is_missing, take_rows
 from ordboost.frames.suggestions import suggest
 
 
@@ -60,8 +60,42 @@ class Source(ABC):
         return [self.names[self._position(name)] for name in dict.fromkeys(self.names if columns is None else columns)]
 
     def column(self, name: str) -> Raw:
-        """Return one whole column. Several threads may call this at once."""
+        """Return one whole column, or a struct's field such as "address.city". Threads may call this at once."""
+        if name not in self.positions and (struct := self.struct_of(name)):
+            fields = self._fields_of(struct)
+            if fields is not None:  # in rows that came as dicts, a field that none has is just missing
+                return fields[name] if name in fields else pa.nulls(self.n_rows)
         return self._column(self._position(name))
+
+    def struct_of(self, name: str) -> str:
+        """The column that `name` could be a field of, or "" if there is none or it is a column itself."""
+        while "." in name and name not in self.positions:
+            if (name := name.rpartition(".")[0]) in self.positions:
+                return name
+        return ""
+
+    def names_with_fields(self, whole: Container[str]) -> list[str]:
+        """The columns, with each struct that is not to stay `whole` replaced by its fields."""
+        structs = {name: self._fields_of(name) for name in self._likely_structs() if name not in whole}
+        if clashes := [field for fields in structs.values() for field in fields or () if field in self.positions]:
+            raise ValueError(f"The data has both a column and a struct's field named {clashes[0]!r}. Rename one.")
+        return [own for name in self.names for own in structs.get(name) or [name]]
+
+    def _likely_structs(self) -> list[str]:
+        """As far as can be told without reading any column."""
+        return []
+
+    @lazy
+    def _structs(self) -> dict[str, dict[str, Raw] | None]:
+        return {}
+
+    def _fields_of(self, name: str) -> dict[str, Raw] | None:
+        """None for a column that holds something other than structs."""
+        if name not in self._structs:
+            values = as_arrow(self.column(name))
+            is_struct, is_empty = pa.types.is_struct(values.type), values.null_count == len(values)
+            self._structs[name] = dict(_fields(name, values)) if is_struct else {} if is_empty else None
+        return self._structs[name]
 
     def without_empty_records(self) -> Self:
         """Return the table to fit or score on: a CSV record with no value in it is kept only for `predict`."""
@@ -81,8 +115,24 @@ class Source(ABC):
 
     def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
         """Return columns as they are stored, for passing on to an output."""
-        names = self._chosen(columns)
+        if any(map(self.struct_of, columns or ())):
+            return Source._stored(self, list(dict.fromkeys(columns or ())))
+        return self._stored(self._chosen(columns))
+
+    def _stored(self, names: list[str]) -> pa.Table:
         return pa.Table.from_arrays([as_arrow(self.column(name)) for name in names], names=names)
+
+
+def _fields(name: str, values: pa.Array) -> Iterator[tuple[str, Raw]]:
+    if not pa.types.is_struct(values.type):
+        yield name, values
+        return
+    for field, own in zip(values.type, values.flatten(), strict=True):
+        yield from _fields(f"{name}.{field.name}", own)
+
+
+def structs_in(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if pa.types.is_struct(field.type)]
 
 
 class _TakenRows(Source):
@@ -96,6 +146,13 @@ class _TakenRows(Source):
 
     def _column(self, position: int) -> Raw:
         return take_rows(self.parent.column(self.names[position]), self.rows)
+
+    def _likely_structs(self) -> list[str]:
+        return self.parent._likely_structs()
+
+    def _fields_of(self, name: str) -> dict[str, Raw] | None:
+        fields = self.parent._fields_of(name)
+        return fields and {field: take_rows(values, self.rows) for field, values in fields.items()}
 
     def take(self, rows: Any) -> Source:
         return _TakenRows(self.parent, self.rows[np.asarray(rows, np.int64)])
@@ -119,11 +176,14 @@ class TableSource(Source):
         settings = pandas_extension(self.table.field(position))
         return as_raw(decode_extension(values, settings) if settings else values, name)
 
+    def _likely_structs(self) -> list[str]:
+        return structs_in(self.table.schema)
+
     def _slice(self, rows: slice) -> Source:
         return TableSource(self.table[rows], self.untyped)
 
-    def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
-        return self.table.select(self._chosen(columns)).replace_schema_metadata()
+    def _stored(self, names: list[str]) -> pa.Table:
+        return self.table.select(names).replace_schema_metadata()
 
 
 class PandasSource(Source):
@@ -143,6 +203,12 @@ class PandasSource(Source):
         with self.lock:
             values = self.values_at(position)
         return as_raw(values, self.names[position])
+
+    def _likely_structs(self) -> list[str]:
+        """Those whose first value is a dict, as an Arrow struct's is too."""
+        nested = [place for place, dtype in enumerate(self.frame.dtypes) if str(dtype).startswith(("object", "struct"))]
+        firsts = {place: (cell for cell in self.values_at(place) if not is_missing(cell)) for place in nested}
+        return [self.names[place] for place, cells in firsts.items() if isinstance(next(cells, None), Mapping)]
 
     def _slice(self, rows: slice) -> Source:
         return PandasSource(self.frame.iloc[rows])

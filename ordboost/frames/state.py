@@ -13,11 +13,14 @@ import pyarrow.compute as pc
 from ordboost.frames.buffers import pack_strings, unpack_strings
 from ordboost.frames.fields import FORMS, PARTS, Column, Field
 from ordboost.frames.times import DAY_FIRST, MONTH_FIRST
+from ordboost.frames.tokens import LONGEST_PHRASE, TAG_SEPARATORS
 from ordboost.frames.zones import offsets_of
+from ordboost.limits import MAX_VECTOR_LENGTH
 
 _COLUMN_KEYS = get_type_hints(Column)
 # What format version 1 did not store, and how it read its columns. Any style of a declared column was firm.
 _VERSION_1 = {"zone": "", "unit": "", "firm_style": False, "verbatim": False, "extended_forms": False}
+_VERSION_1 |= {"separator": " ", "phrase_length": 1, "length": 0, "within": ""}
 _LONGEST_UNIT = 40  # characters; detection finds none longer
 _FIELD_KEYS = {"column": int, "part": str, "n_levels": int, "tentative": bool, "has_levels": bool}
 
@@ -73,6 +76,12 @@ def _column(entry: Any, version: int) -> Column:
     _require(column.style in styles, f"unknown style {column.style!r}")
     _require(abs(column.origin) <= limit, f"the origin of {column.name!r} is out of range")
     _require(len(column.unit) <= _LONGEST_UNIT and column.unit.isprintable(), f"{column.name!r} has no proper unit")
+    _require(column.separator in ("", " ", *TAG_SEPARATORS), f"unknown separator {column.separator!r}")
+    longest = 1 if column.separator else LONGEST_PHRASE
+    _require(1 <= column.phrase_length <= longest, f"the phrases of {column.name!r} are too short or too long")
+    lengths = range(1, MAX_VECTOR_LENGTH + 1) if column.kind == "embedding" else [0]
+    _require(column.length in lengths, f"the vectors of {column.name!r} are too short or too long")
+    _require(not column.within or column.name.startswith(f"{column.within}."), f"{column.name!r} is not in its struct")
     offsets_of(column.zone)  # a zone that this machine lacks is refused now, and not at the first prediction
     return column
 
@@ -98,7 +107,7 @@ def _field(entry: Any, columns: Sequence[Column], names: pa.Array) -> Field:
     _require(0 <= index < len(columns), "a field points outside the columns")
     _require(part in PARTS[columns[index].kind], f"column {columns[index].name!r} cannot have the part {part!r}")
     form, levels = FORMS.get(part, "number"), None
-    if form == "number":
+    if form in ("number", "vector"):
         _require(not (n_levels or entry["has_levels"] or entry["tentative"]), "a number field has levels")
     _require(0 <= n_levels < 2**31 - 2, "a count of levels is out of range")
     if entry["has_levels"]:

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ordboost.frames.lazy import lazy
 from ordboost.frames.raw import Raw
-from ordboost.frames.sources import Source, TableSource
+from ordboost.frames.sources import Source, TableSource, structs_in
 from ordboost.locations import Location
 
 # Opening a file takes time in proportion to its columns, or a round trip to a server. Beside decoding this much,
@@ -86,8 +86,11 @@ class FileSource(Source):
                 band.columns = TableSource(self.read(names), self.untyped)
         return band.columns.column(name)
 
-    def to_arrow(self, columns: Sequence[str] | None = None) -> pa.Table:
-        return self.read(self._chosen(columns)).replace_schema_metadata()
+    def _likely_structs(self) -> list[str]:
+        return structs_in(self.schema)
+
+    def _stored(self, names: list[str]) -> pa.Table:
+        return self.read(names).replace_schema_metadata()
 
     def batches(self, rows: int, columns: Sequence[str] | None = None) -> Iterator[Source]:
         held: list[pa.Table] = []

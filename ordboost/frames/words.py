@@ -1,74 +1,133 @@
-"""Text as whole words: split on spaces and lowercased in ASCII, which is all that an ONNX graph can repeat."""
+"""A column's terms: its tokens, their stems, and phrases of them. Long columns are read in batches."""
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ordboost.frames.buffers import from_numpy, pack_strings, select, to_numpy
+from ordboost.frames.buffers import from_numpy, from_strings, pack_strings, select, to_numpy
+from ordboost.frames.levels import Index
+from ordboost.frames.tokens import STEM_LENGTH, STEM_MARK, Tokenizer
+from ordboost.kernels.terms import gather_terms
+from ordboost.limits import MAX_TERMS, check_text_length
 
-MAX_WORDS = 50_000
+_BATCH_BYTES = 1 << 23  # of text, which takes some twenty times that while it is split
 
 
 class Words(NamedTuple):
-    """Row i holds the words `ids[starts[i]:starts[i + 1]]`."""
+    """Row i holds the terms `ids[starts[i]:starts[i + 1]]`."""
 
     starts: np.ndarray
     ids: np.ndarray
 
     def take(self, rows: np.ndarray) -> Words:
         taken = select(pa.LargeListArray.from_arrays(from_numpy(self.starts), from_numpy(self.ids)), rows)
-        return Words(to_numpy(taken.offsets), to_numpy(taken.flatten()))
+        # Arrow's own buffers may be read-only, for which each kernel would be compiled again.
+        return Words(*(np.require(to_numpy(own), requirements="W") for own in (taken.offsets, taken.flatten())))
+
+    def cut(self, start: int, stop: int) -> Words:
+        starts = self.starts[start : stop + 1]
+        return Words(starts - starts[0], self.ids[starts[0] : starts[-1]])
+
+    def renumbered(self, new_ids: np.ndarray) -> Words:
+        """Terms whose new id is negative are dropped."""
+        ids = new_ids[self.ids]
+        kept = np.flatnonzero(ids >= 0)
+        return Words(kept.searchsorted(self.starts), ids[kept])
+
+    @staticmethod
+    def join(parts: Sequence[Words]) -> Words:
+        lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        return Words(np.cumsum(lengths), np.concatenate([part.ids for part in parts]))
 
 
-def _starts(lengths: np.ndarray) -> np.ndarray:
-    starts = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=starts[1:])
-    return starts
+def _batches(name: str, strings: pa.Array) -> Iterator[slice]:
+    """There is at least one."""
+    starts = pack_strings(strings)[0]
+    check_text_length(name, int(np.diff(starts).max(initial=0)))
+    edges = np.unique(starts[:-1].searchsorted(np.arange(_BATCH_BYTES, starts[-1], _BATCH_BYTES))).tolist()
+    return itertools.starmap(slice, itertools.pairwise([0, *edges, len(strings)]))
 
 
-def split_words(strings: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """Return every word, and the position of the string that it came from."""
-    lists = pc.split_pattern(pc.ascii_lower(strings), " ")
-    return lists.flatten(), to_numpy(pc.list_parent_indices(lists))
+def _terms(strings: pa.Array, tokenizer: Tokenizer) -> tuple[pa.Array, Words]:
+    """Return the distinct terms of some strings, and those of each."""
+    tokens, token_starts, token_ids = tokenizer.split(strings)
+    if tokenizer.is_plain:
+        return tokens, Words(token_starts, token_ids)
+    kinds = [(tokens, token_ids), *_phrases(tokens, token_starts, token_ids, tokenizer.phrase_length)]
+    if tokenizer.has_stems:
+        kinds.append(_stems(tokens, token_ids))
+    firsts = np.cumsum([0, *(len(names) for names, _ in kinds)]).tolist()
+    terms_at = np.stack([np.where(ids < 0, ids, ids + first) for (_, ids), first in zip(kinds, firsts, strict=False)])
+    starts, ids = np.empty(len(token_starts), np.int64), np.empty(terms_at.size, np.int32)
+    gather_terms(token_starts, terms_at, np.full(firsts[-1], -1, np.int32), starts, ids)
+    return pa.concat_arrays([names for names, _ in kinds]), Words(starts, ids[: starts[-1]])
 
 
-def ascii_lower(text: str) -> str:
-    return text.lower() if text.isascii() else text.encode().lower().decode()
+def _glued(left: pa.Array, glue: str, right: pa.Array | pa.Scalar) -> pa.Array:
+    return pc.binary_join_element_wise(left, right, from_strings([glue])[0])
 
 
-def split_text(text: str) -> list[str]:
-    return ascii_lower(text).split(" ")
+def _stems(tokens: pa.Array, token_ids: np.ndarray) -> tuple[pa.Array, np.ndarray]:
+    beginnings = pc.utf8_slice_codeunits(tokens, 0, STEM_LENGTH)
+    is_long = to_numpy(pc.utf8_length(beginnings)) == STEM_LENGTH
+    encoded, stem_ids = select(beginnings, is_long).dictionary_encode(), np.full(len(tokens), -1, np.int32)
+    stem_ids[is_long] = to_numpy(encoded.indices)
+    return _glued(encoded.dictionary, STEM_MARK, from_strings([""])[0]), stem_ids[token_ids]
 
 
-def known_words(ids: np.ndarray, owners: np.ndarray, n_strings: int) -> Words:
-    """Group word ids by string, dropping the negative ones."""
-    known = ids >= 0
-    return Words(_starts(np.bincount(owners[known], minlength=n_strings)), ids[known])
+def _phrases(
+    tokens: pa.Array, starts: np.ndarray, token_ids: np.ndarray, longest: int
+) -> Iterator[tuple[pa.Array, np.ndarray]]:
+    """For each length from two: the distinct phrases, and the one that begins at each token, or -1."""
+    names, ids = tokens, token_ids
+    following = np.repeat(starts[1:] - 1, np.diff(starts)) - np.arange(len(ids))
+    for extra in range(1, longest):
+        firsts = np.flatnonzero(following >= extra)
+        encoded = from_numpy(ids[firsts] * np.int64(len(tokens)) + token_ids[firsts + extra]).dictionary_encode()
+        heads, tails = np.divmod(to_numpy(encoded.dictionary), max(len(tokens), 1))
+        names, ids = _glued(select(names, heads), " ", select(tokens, tails)), np.full(len(ids), -1, np.int32)
+        ids[firsts] = to_numpy(encoded.indices)
+        yield names, ids
+
+
+def known_terms(name: str, strings: pa.Array, tokenizer: Tokenizer, vocabulary: Index) -> Words:
+    batches = (_terms(strings[batch], tokenizer) for batch in _batches(name, strings))
+    return Words.join([words.renumbered(vocabulary.find(terms)) for terms, words in batches])
 
 
 class Vocabulary(NamedTuple):
-    words: pa.Array
+    terms: pa.Array
     per_string: Words
-    shared: bool  # whether a word links different strings, other than by being in all of them
+    n_strings: np.ndarray  # that each term is in
+    n_rows: np.ndarray
+    links: np.ndarray  # whether it is in different strings, other than by being in all of them
 
 
-def learn_vocabulary(strings: pa.Array, counts: np.ndarray) -> Vocabulary:
-    """Keep the commonest words that are in at least two rows. `counts` gives the rows of each string."""
-    tokens, owners = split_words(strings)
-    encoded = tokens.dictionary_encode()
-    words, ids = encoded.dictionary, to_numpy(encoded.indices)
-    pairs = np.sort(owners.astype(np.int64) << 32 | ids)
-    pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-    in_strings = np.bincount(pairs & (2**32 - 1), minlength=len(words))
-    in_rows = np.bincount(pairs & (2**32 - 1), counts[pairs >> 32], len(words))
-    kept = np.flatnonzero((in_rows >= 2) & (np.diff(pack_strings(words)[0]) > 0))
-    kept = kept[to_numpy(pc.sort_indices(select(words, kept)))]
-    kept = kept[np.sort(np.argsort(-in_rows[kept], kind="stable")[:MAX_WORDS])]
-    new_ids = np.full(len(words), -1, np.int32)
+def learn_vocabulary(name: str, strings: pa.Array, counts: np.ndarray, tokenizer: Tokenizer) -> Vocabulary:
+    """Keep the commonest terms that are in at least two rows. `counts` gives the rows of each string."""
+    batches = list(_batches(name, strings))
+    found, words = zip(*(_terms(strings[batch], tokenizer) for batch in batches), strict=True)
+    encoded = pa.concat_arrays(found).dictionary_encode()
+    terms, ids = encoded.dictionary, np.split(to_numpy(encoded.indices), np.cumsum(list(map(len, found)))[:-1])
+    in_strings, in_rows = np.zeros((2, len(terms)))
+    for batch, own, own_ids in zip(batches, words, ids, strict=True):
+        terms_in, owners = own.ids, np.repeat(np.arange(len(own.starts) - 1), np.diff(own.starts))
+        if tokenizer.is_plain:
+            owners, terms_in = np.divmod(np.unique(owners << 32 | terms_in), 1 << 32)
+        in_strings[own_ids] += np.bincount(terms_in, minlength=len(own_ids))
+        in_rows[own_ids] += np.bincount(terms_in, counts[batch][owners], len(own_ids))
+    least = max(2, -np.partition(-in_rows, MAX_TERMS)[MAX_TERMS]) if len(terms) > MAX_TERMS else 2
+    kept = np.flatnonzero(in_rows >= least)
+    kept = kept[to_numpy(pc.sort_indices(select(terms, kept)))]
+    kept = kept[np.sort(np.argsort(-in_rows[kept], kind="stable")[:MAX_TERMS])]
+    new_ids = np.full(len(terms), -1, np.int32)
     new_ids[kept] = np.arange(len(kept))
-    shared = bool(((in_strings[kept] >= 2) & (in_rows[kept] < counts.sum())).any())
-    return Vocabulary(select(words, kept), known_words(new_ids[ids], owners, len(strings)), shared)
+    per_string = Words.join([own.renumbered(new_ids[own_ids]) for own, own_ids in zip(words, ids, strict=True)])
+    links = (in_strings[kept] >= 2) & (in_rows[kept] < counts.sum())
+    return Vocabulary(select(terms, kept), per_string, in_strings[kept], in_rows[kept], links)

@@ -17,11 +17,10 @@ def _catch_up(codes: np.ndarray, targets: np.ndarray, start: int, stop: int, sum
 
 
 @inlined
-def _write_bins(sums: np.ndarray, priors: np.ndarray, grids: np.ndarray, bins: np.ndarray, row: int) -> None:
-    for grid in range(len(priors)):
-        target, prior, strength = priors[grid]
-        mean = (sums[np.uint64(target + 1)] + prior * strength) / (sums[0] + strength)
-        bins[grid, row] = grids[grid][np.uint64(min(int(mean * GRID_STEPS), GRID_STEPS - 1))]
+def _bin_of(sums: np.ndarray, prior: tuple[float, float, float], grid: np.ndarray) -> int:
+    target, mean, strength = prior
+    mean = (sums[np.uint64(target + 1)] + mean * strength) / (sums[0] + strength)
+    return grid[np.uint64(min(int(mean * GRID_STEPS), GRID_STEPS - 1))]
 
 
 @kernel
@@ -44,12 +43,50 @@ def ordered_bins(
     for row in range(len(codes)):
         if row >= n_learning or opens_block[row]:
             added = _catch_up(codes, targets, added, min(row, n_learning), sums)
-        _write_bins(sums[np.uint32(codes[row])], priors, grids, bins, row)
+        for grid in range(len(priors)):
+            prior = priors[grid, 0], priors[grid, 1], priors[grid, 2]
+            bins[grid, row] = _bin_of(sums[np.uint32(codes[row])], prior, grids[grid])
 
 
 @kernel
 def add_targets(codes: np.ndarray, targets: np.ndarray, sums: np.ndarray) -> None:
     _catch_up(codes, targets, 0, len(codes), sums)
+
+
+@inlined
+def _write_pooled(total: int, lowest: int, highest: int, bins: np.ndarray, first: int, row: int) -> None:
+    for pooling, pooled in enumerate((total, lowest, highest)):
+        bins[first + pooling, row] = 32 + min(max(pooled, -31), 31)
+
+
+@kernel
+def ordered_word_bins(
+    starts: np.ndarray,
+    ids: np.ndarray,
+    rows: np.ndarray,
+    opens_block: np.ndarray,
+    targets: np.ndarray,
+    priors: np.ndarray,
+    grids: np.ndarray,
+    sums: np.ndarray,
+    bins: np.ndarray,
+) -> None:
+    """`ordered_bins` for each word of `rows`, then `pool_words`. The first rows, those with `targets`, are learnt."""
+    added = 0
+    for place in range(len(rows) + 1):
+        if place >= len(targets) or opens_block[place]:
+            for earlier in range(added, min(place, len(targets))):
+                words = ids[starts[rows[earlier]] : starts[rows[earlier] + 1]]
+                for column in range(sums.shape[1]):
+                    for word in words:
+                        sums[np.uint32(word), column] += targets[earlier, column]
+            added = place
+        for grid in range(len(priors) if place < len(rows) else 0):
+            prior, total, lowest, highest = (priors[grid, 0], priors[grid, 1], priors[grid, 2]), 0, 0, 0
+            for word in ids[starts[rows[place]] : starts[rows[place] + 1]]:
+                score = int(np.int8(_bin_of(sums[np.uint32(word)], prior, grids[grid])))
+                total, lowest, highest = total + score, min(lowest, score), max(highest, score)
+            _write_pooled(total, lowest, highest, bins, 3 * grid, place)
 
 
 @kernel
@@ -59,8 +96,7 @@ def pool_words(starts: np.ndarray, scores: np.ndarray, bins: np.ndarray) -> None
         total = lowest = highest = 0
         for score in scores[starts[row] : starts[row + 1]]:
             total, lowest, highest = total + score, min(lowest, score), max(highest, score)
-        for pooling, pooled in enumerate((total, lowest, highest)):
-            bins[pooling, row] = 32 + min(max(pooled, -31), 31)
+        _write_pooled(total, lowest, highest, bins, 0, row)
 
 
 @kernel

@@ -13,12 +13,15 @@ from ordboost.features.definitions import (
     Feature,
     Key,
     Level,
+    Projection,
     Statistic,
     WordStatistic,
     operate,
+    projections_alike,
     statistics_by_key,
 )
-from ordboost.frames import SparseNumbers, Words
+from ordboost.features.linear import project
+from ordboost.frames import SparseNumbers, Vectors, Words
 from ordboost.kernels.binning import bin_numbers, rounded_down, search_table
 from ordboost.kernels.lookup import index_keys, look_up
 from ordboost.kernels.simd import aligned_zeros
@@ -28,7 +31,7 @@ _DIRECT_CELLS = 1 << 14  # a key with no more possible values than this, or few 
 
 
 class Binner:
-    """The matrix has the binned numbers first, then the levels, the statistics key by key, and the words."""
+    """The matrix has the numbers and projections first, then the levels, the statistics key by key, and the words."""
 
     def __init__(self, features: Sequence[Feature]) -> None:
         by_key = statistics_by_key(features)
@@ -37,20 +40,23 @@ class Binner:
         binned = list(dict.fromkeys([*binned_parts, *(f for f in features if isinstance(f, Binned))]))
         levels = {feature.field: feature for feature in features if isinstance(feature, Level)}
         self._texts = [feature for feature in features if isinstance(feature, WordStatistic)]
-        ordered: list[Feature] = [*binned, *levels.values(), *chain(*by_key.values()), *self._texts]
+        self._projections = projections_alike(features)
+        projections = [own for group, _ in self._projections for own in group]
+        ordered: list[Feature] = [*binned, *projections, *levels.values(), *chain(*by_key.values()), *self._texts]
         row_of = {feature: row for row, feature in enumerate(ordered)}
         self.rows = np.array([row_of[levels[f.field] if isinstance(f, Level) else f] for f in features], np.int64)
         self._n_rows, self._n_binned_parts = len(ordered), len(binned_parts)
 
         self._numbers = list(dict.fromkeys(field for feature in binned for field in feature.fields))
         self._codes = list(dict.fromkeys([*levels, *(p for p in parts if isinstance(p, int))]))
-        self._words = list(dict.fromkeys(feature.field for feature in self._texts))
-        self.fields = (*self._numbers, *self._codes, *self._words)
-        self._level_rows = slice(len(binned), len(binned) + len(levels))
-        self._lay_out_numbers(binned)
+        self._lists = list(dict.fromkeys([own.field for own in self._texts] + [own.field for own in projections]))
+        self.fields = (*self._numbers, *self._codes, *self._lists)
+        first_level = len(binned) + len(projections)
+        self._level_rows = slice(first_level, first_level + len(levels))
+        self._lay_out_numbers(binned, projections)
         self._lay_out_keys(by_key, {part: row for row, part in enumerate([*self._codes, *binned_parts])})
 
-    def _lay_out_numbers(self, binned: list[Binned]) -> None:
+    def _lay_out_numbers(self, binned: list[Binned], projections: list[Projection]) -> None:
         place = {field: row for row, field in enumerate(self._numbers)}
         self._crosses: list[tuple[str, list[int]]] = []
         sources = []
@@ -58,8 +64,11 @@ class Binner:
             sources.append(len(place) + len(self._crosses) if feature.operation else place[feature.fields[0]])
             if feature.operation:
                 self._crosses.append((feature.operation, [place[field] for field in feature.fields]))
+        self._n_derived = len(self._crosses) + len(projections)
+        sources += range(len(place) + len(self._crosses), len(place) + self._n_derived)
         self._sources = np.array(sources, np.int64)
-        tables = np.array([search_table(feature.borders) for feature in binned]).reshape(-1, 272)
+        borders = [own.borders for own in binned] + [own.borders for own in projections]
+        tables = np.array(list(map(search_table, borders))).reshape(-1, 272)
         self._borders = {"d": tables, "f": rounded_down(tables)}
 
     def _lay_out_keys(self, by_key: dict[Key, list[Statistic]], digit_rows: dict[Any, int]) -> None:
@@ -81,32 +90,35 @@ class Binner:
     def bins(self, values: Mapping[int, Any], start: int, stop: int) -> np.ndarray:
         """Bin rows [start, stop) of the fields' values: uint8 (rows of the matrix, rows padded to 64)."""
         columns = [_cut(values[field], start, stop) for field in self._numbers]
-        narrow = not self._crosses and all(column.dtype == np.float32 for column in columns)
-        numbers = np.empty((len(columns) + len(self._crosses), stop - start), np.float32 if narrow else np.float64)
+        narrow = not self._n_derived and all(column.dtype == np.float32 for column in columns)
+        numbers = np.empty((len(columns) + self._n_derived, stop - start), np.float32 if narrow else np.float64)
         for row, column in enumerate(columns):
             numbers[row] = column
         digits = np.empty((len(self._codes) + self._n_binned_parts, stop - start), np.int32)
         for row, field in enumerate(self._codes):
             digits[row] = values[field][start:stop]
-        words = {field: Words(values[field].starts[start : stop + 1], values[field].ids) for field in self._words}
-        return self._bin(numbers, digits, words)
+        return self._bin(numbers, digits, {field: values[field].cut(start, stop) for field in self._lists})
 
     def bins_of_record(self, values: list[Any]) -> np.ndarray:
         """Bin one row, given as plain values in the order of `fields`."""
-        first_code, first_words = len(self._numbers), len(self._numbers) + len(self._codes)
-        numbers = np.array(values[:first_code] + [0.0] * len(self._crosses), np.float64)[:, None]
-        digits = np.array(values[first_code:first_words] + [0] * self._n_binned_parts, np.int32)[:, None]
-        words = {
-            field: Words(np.array([0, len(ids)]), np.array(ids, np.int32))
-            for field, ids in zip(self._words, values[first_words:], strict=True)
+        first_code, first_list = len(self._numbers), len(self._numbers) + len(self._codes)
+        numbers = np.array(values[:first_code] + [0.0] * self._n_derived, np.float64)[:, None]
+        digits = np.array(values[first_code:first_list] + [0] * self._n_binned_parts, np.int32)[:, None]
+        lists = {
+            field: Words(np.array([0, len(own)]), np.array(own, np.int32)) if type(own) is list else Vectors(own[None])
+            for field, own in zip(self._lists, values[first_list:], strict=True)
         }
-        return self._bin(numbers, digits, words)
+        return self._bin(numbers, digits, lists)
 
-    def _bin(self, numbers: np.ndarray, digits: np.ndarray, words: dict[int, Words]) -> np.ndarray:
+    def _bin(self, numbers: np.ndarray, digits: np.ndarray, lists: dict[int, Any]) -> np.ndarray:
         size = numbers.shape[1]
         bins = (aligned_zeros if size > 64 else np.zeros)((self._n_rows, -(-size // 64) * 64), np.uint8)
         for row, (operation, (left, right)) in enumerate(self._crosses, len(self._numbers)):
             numbers[row] = operate(operation, (numbers[left], numbers[right]))
+        row = len(self._numbers) + len(self._crosses)
+        for (first, *others), weights in self._projections:
+            numbers[row : row + 1 + len(others)] = project(lists[first.field], weights, first.centre, first.damped).T
+            row += 1 + len(others)
         if len(numbers):
             numbers.flags.writeable = False
             bin_numbers(numbers, self._sources, self._borders[numbers.dtype.char], bins)
@@ -116,9 +128,9 @@ class Binner:
             digits[len(self._codes) :] = bins[: self._n_binned_parts, :size]
             look_up(digits, *self._lookup, np.empty(size, np.int64), bins)
         for row, feature in enumerate(self._texts, self._n_rows - len(self._texts)):
-            starts, ids = words[feature.field]
+            starts, ids = lists[feature.field]
             pooled = np.empty((len(POOLINGS), size), np.uint8)
-            pool_words(starts - starts[0], feature.scores.take(ids[starts[0] : starts[-1]]), pooled)
+            pool_words(starts, feature.scores.take(ids), pooled)
             bins[row, :size] = pooled[POOLINGS.index(feature.pooling)]
         return bins
 

@@ -30,8 +30,13 @@ ARRAYS = {
     "centres": ("<f4", 0),
     "conformal_scores": ("<f8", 0),
     "spread": ("u1", 0),
+    "projections": ("<i8", 3),
+    "projection_weights": ("<f4", 0),
+    "projection_centres": ("<f4", 0),
+    "projection_borders": ("<f8", 0),
 }
-BINNED, LEVEL, STATISTIC, WORD_STATISTIC = range(4)  # the kinds of feature, and the first two of part
+ARRAYS_OF_VERSION_1 = 20  # the first; the rest are empty
+BINNED, LEVEL, STATISTIC, WORD_STATISTIC, PROJECTION = range(5)  # the kinds of feature, and the first two of part
 OPERATION_CODES = ("", "+", "-", "*", "/")
 
 
@@ -51,15 +56,16 @@ def _plain(value: Any) -> Any:
     return value.tolist()
 
 
-def split_body(body: bytes | memoryview) -> tuple[Any, dict[str, np.ndarray]]:
+def split_body(body: bytes | memoryview, version: int = 2) -> tuple[Any, dict[str, np.ndarray]]:
     text, rest = _take(np.frombuffer(body, np.uint8), 1)
     try:
         document = json.loads(text.tobytes())
     except (ValueError, RecursionError):
         require(False, "its description is not JSON")
     arrays = {}
-    for name, (kind, width) in ARRAYS.items():
-        planes, rest = _take(rest, np.dtype(kind).itemsize * (width or 1))
+    for place, (name, (kind, width)) in enumerate(ARRAYS.items()):
+        row_bytes, is_stored = np.dtype(kind).itemsize * (width or 1), version > 1 or place < ARRAYS_OF_VERSION_1
+        planes, rest = _take(rest, row_bytes) if is_stored else (np.zeros((row_bytes, 0), np.uint8), rest)
         rows = planes.T.copy().view(kind)
         arrays[name] = rows if width else rows.ravel()
     require(not len(rest), "it goes on past its last array")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ordboost.features.definitions import Binned, Feature, Key, Level, Part, Statistic
+from ordboost.features.definitions import Binned, Feature, Key, Level, Part, Projection, Statistic
 from ordboost.frames import Field, Schema
 from ordboost.kernels.binning import MAX_BORDERS
 from ordboost.limits import MAX_DEPTH, MAX_OUTPUTS
@@ -72,7 +72,7 @@ def _field(schema: Schema, index: int, form: str) -> Field:
     require(0 <= index < len(schema.fields), "a feature reads a field that the schema does not have")
     field = schema.fields[index]
     require(field.form == form, f"a feature reads a {field.form} field as {form}")
-    require(form == "number" or field.levels is not None, "a feature reads a field whose levels are gone")
+    require(form in ("number", "vector") or field.levels is not None, "a feature reads a field whose levels are gone")
     return field
 
 
@@ -90,6 +90,8 @@ def _check_features(features: Sequence[Feature], schema: Schema) -> None:
             _field(schema, feature.field, "code")
         elif isinstance(feature, Statistic):
             require(len(feature.bins) == len(feature.key.cells) + 1, "a statistic does not match its key")
+        elif isinstance(feature, Projection):
+            _check_projection(feature, schema)
         else:
             require(len(feature.scores) == _field(schema, feature.field, "words").n_levels, "a word has no score")
 
@@ -97,7 +99,20 @@ def _check_features(features: Sequence[Feature], schema: Schema) -> None:
 def _check_number(number: Binned, schema: Schema) -> None:
     for index in number.fields:
         _field(schema, index, "number")
-    borders = number.borders
+    _check_borders(number.borders)
+
+
+def _check_projection(projection: Projection, schema: Schema) -> None:
+    length = len(projection.centre)
+    field = _field(schema, projection.field, "vector" if length else "words")
+    sizes = (field.n_levels or length, schema.columns[field.column].length)
+    require((len(projection.weights), length) == sizes, "a projection does not match its field")
+    require(not (length and projection.damped), "a vector's projection is damped")
+    require(np.isfinite(projection.weights).all() and np.isfinite(projection.centre).all(), "a weight is not finite")
+    _check_borders(projection.borders)
+
+
+def _check_borders(borders: np.ndarray) -> None:
     require(len(borders) <= MAX_BORDERS, "a number has too many borders")
     require(not np.isnan(borders[:1]).any() and (borders[:-1] <= borders[1:]).all(), "borders are out of order")
 

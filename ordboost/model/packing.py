@@ -12,12 +12,13 @@ from ordboost.features.definitions import (
     Feature,
     Key,
     Level,
+    Projection,
     Statistic,
     WordStatistic,
     statistics_by_key,
 )
 from ordboost.limits import check_unpacked_size
-from ordboost.model.body import BINNED, LEVEL, OPERATION_CODES, STATISTIC, WORD_STATISTIC, join_body
+from ordboost.model.body import BINNED, LEVEL, OPERATION_CODES, PROJECTION, STATISTIC, WORD_STATISTIC, join_body
 from ordboost.model.checks import check_model
 from ordboost.model.forest import Forest
 from ordboost.model.labels import pack_labels
@@ -53,7 +54,7 @@ def _pack_features(features: Sequence[Feature]) -> dict[str, Any]:
     kept = {key: telling_cells(statistics) for key, statistics in statistics_by_key(features).items()}
     parts = [part for key in kept for part in key.parts]
     numbers = _numbered(item for item in (*features, *parts) if isinstance(item, Binned))
-    keys = _numbered(kept)
+    keys, projections = _numbered(kept), [feature for feature in features if isinstance(feature, Projection)]
     return {
         "numbers": [(OPERATION_CODES.index(n.operation), n.fields[0], n.fields[-1], len(n.borders)) for n in numbers],
         "borders": _end_to_end(number.borders for number in numbers),
@@ -63,6 +64,10 @@ def _pack_features(features: Sequence[Feature]) -> dict[str, Any]:
         "features": [_feature_row(feature, numbers, keys) for feature in features],
         "statistic_bins": _end_to_end(f.bins[np.append(kept[f.key], -1)] for f in features if isinstance(f, Statistic)),
         "word_scores": _end_to_end(feature.scores for feature in features if isinstance(feature, WordStatistic)),
+        "projections": [(len(own.weights), len(own.centre), len(own.borders)) for own in projections],
+        "projection_weights": _end_to_end(own.weights for own in projections),
+        "projection_centres": _end_to_end(own.centre for own in projections),
+        "projection_borders": _end_to_end(own.borders for own in projections),
     }
 
 
@@ -73,6 +78,8 @@ def _feature_row(feature: Feature, numbers: dict[Binned, int], keys: dict[Key, i
         return LEVEL, feature.field, 0, 0
     if isinstance(feature, Statistic):
         return STATISTIC, keys[feature.key], feature.measure, 0
+    if isinstance(feature, Projection):
+        return PROJECTION, feature.field, feature.measure, feature.damped
     return WORD_STATISTIC, feature.field, feature.measure, POOLINGS.index(feature.pooling)
 
 

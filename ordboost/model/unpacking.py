@@ -5,10 +5,20 @@ from typing import TypeVar
 
 import numpy as np
 
-from ordboost.features.definitions import POOLINGS, Binned, Feature, Key, Level, Part, Statistic, WordStatistic
+from ordboost.features.definitions import (
+    POOLINGS,
+    Binned,
+    Feature,
+    Key,
+    Level,
+    Part,
+    Projection,
+    Statistic,
+    WordStatistic,
+)
 from ordboost.frames import Schema
 from ordboost.limits import check_room_for_model
-from ordboost.model.body import BINNED, LEVEL, OPERATION_CODES, STATISTIC, WORD_STATISTIC, split_body
+from ordboost.model.body import BINNED, LEVEL, OPERATION_CODES, PROJECTION, STATISTIC, WORD_STATISTIC, split_body
 from ordboost.model.checks import check_depths, check_model, radix_of, require
 from ordboost.model.forest import Forest
 from ordboost.model.labels import unpack_labels
@@ -18,6 +28,7 @@ from ordboost.model.record import FitRecord, MemberRecord, typed
 
 Item = TypeVar("Item")
 Arrays = Mapping[str, np.ndarray]
+_OF_PROJECTIONS = ("weights", "centres", "borders")
 _DESCRIBED = {
     "link": str,
     "offset_column": str | None,
@@ -30,7 +41,7 @@ _DESCRIBED = {
 
 
 def unpack_model(body: bytes | memoryview, version: int, is_spread: bool = False) -> Model:
-    document, arrays = split_body(body)
+    document, arrays = split_body(body, version)
     try:
         document = from_version_1(document) if version == 1 else document
         described = {name: typed(document[name], kind) for name, kind in _DESCRIBED.items()}
@@ -100,11 +111,9 @@ def _part(kind: int, index: int, numbers: Sequence[Binned]) -> Part:
 
 def _features(arrays: Arrays, schema: Schema) -> tuple[Feature, ...]:
     numbers = _numbers(arrays)
-    keys, bins, scores = (
-        _keys(arrays, schema, numbers),
-        _Stream(arrays, "statistic_bins"),
-        _Stream(arrays, "word_scores"),
-    )
+    keys = _keys(arrays, schema, numbers)
+    names = ("statistic_bins", "word_scores", "projections", *(f"projection_{own}" for own in _OF_PROJECTIONS))
+    bins, scores, sizes, *projections = streams = [_Stream(arrays, name) for name in names]
 
     def feature(kind: int, index: int, measure: int, pooling: int) -> Feature:
         if kind == BINNED:
@@ -114,13 +123,16 @@ def _features(arrays: Arrays, schema: Schema) -> tuple[Feature, ...]:
         if kind == STATISTIC:
             key = _pick(keys, index, "a key")
             return Statistic(key, measure, bins.take(len(key.cells) + 1))
+        if kind == PROJECTION:
+            weights, centre, borders = map(_Stream.take, projections, sizes.take(1)[0].tolist())
+            return Projection(index, measure, weights, centre, bool(pooling), borders)
         require(kind == WORD_STATISTIC, "a feature is of an unknown kind")
         n_words = _pick(schema.fields, index, "a field").n_levels
         return WordStatistic(index, measure, _pick(POOLINGS, pooling, "a pooling"), scores.take(n_words))
 
     features = tuple(feature(*row) for row in arrays["features"].tolist())
-    bins.close()
-    scores.close()
+    for stream in streams:
+        stream.close()
     return features
 
 

@@ -12,6 +12,7 @@ from ordboost.features.bins import find_borders, sampled, to_bins
 from ordboost.features.bundles import bundled
 from ordboost.features.definitions import Binned, Level, Part, operate
 from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, Splits, WordSpec, thresholds
+from ordboost.planning.projections import fixed_spec, linear_spec
 
 _MOST_ONE_HOT, _FEWEST_FOR_STATISTICS = 16, 9  # levels; between the two, a code gets both
 _CYCLE_DAYS = {"hour": 1, "weekday": 7, "day": 30, "month": 365, "day_of_year": 365}
@@ -50,13 +51,13 @@ class Offers:
         return Offers(dataset, self.objective, tuple(cast(Binned, own.feature) for own in seasons if own))
 
     def base(self) -> list[FeatureSpec]:
-        """All that needs no evidence: bins, one-hot levels, and the statistics of certain codes and of words."""
+        """All that needs no evidence: bins, one-hot levels, and the statistics of certain codes, terms and vectors."""
         table, specs, sparse = self.dataset.table, list[FeatureSpec](), list[ColumnSpec]()
         for index, field in enumerate(table.schema.fields):
             if number := table.binning.get(index):
                 (specs if number.usual_bin is None else sparse).append(number)
-            elif field.form == "words" and not self.sign(index):
-                specs.append(WordSpec.of(index, self.objective.priors))
+            elif field.form in ("words", "vector") and not self.sign(index):
+                specs += self.projections(index)
             elif field.form == "code" and not field.tentative and not self.sign(index):
                 if field.n_levels <= _MOST_ONE_HOT:
                     present = np.flatnonzero(np.bincount(table.digits(index)[: self.dataset.n_learning]))
@@ -65,6 +66,14 @@ class Offers:
                     specs.append(self.key((index,)))
         # Numbers that never clash in a sample may clash on a worker.
         return [*specs, *(sparse if self.dataset.is_distributed else bundled(sparse, table))]
+
+    def projections(self, index: int) -> list[FeatureSpec]:
+        """A linear model weighs terms jointly, and trusts a rare one less than its own statistic does: both help."""
+        linear = linear_spec(index, self.dataset, self.objective)
+        specs: list[FeatureSpec] = [linear, fixed_spec(linear, self.dataset)]
+        if self.dataset.table.schema.fields[index].form == "words":
+            specs.append(WordSpec.of(index, self.objective.priors))
+        return [spec for spec in specs if spec.splits]
 
     def key(self, parts: tuple[Part, ...]) -> KeySpec:
         """A count takes in later blocks, so it is offered only where blocks are single random rows."""

@@ -11,14 +11,34 @@ from ordboost.boosting.grower import TreeSampler, leaf_steps
 from ordboost.boosting.local import LocalMembers
 from ordboost.boosting.member import Member
 from ordboost.boosting.plan import FitPlan
-from ordboost.features.definitions import EFFECT, GATE, POOLINGS, Binned, Feature, Level, Statistic
+from ordboost.features.definitions import (
+    EFFECT,
+    GATE,
+    POOLINGS,
+    UNLEARNT,
+    Binned,
+    Feature,
+    Level,
+    Projection,
+    Statistic,
+)
 from ordboost.features.encoding import Encoder, encoder_for
-from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, Splits, WordSpec, columns_of, thresholds
+from ordboost.features.specs import (
+    ColumnSpec,
+    FeatureSpec,
+    FixedSpec,
+    KeySpec,
+    Splits,
+    WordSpec,
+    columns_of,
+    thresholds,
+)
 from ordboost.kernels import state
 from ordboost.model.evaluator import Evaluator
 from ordboost.model.forest import Forest
 from ordboost.model.model import Model
 from ordboost.planning.offers import Offers
+from ordboost.planning.projections import linear_spec
 
 _TREES_A_ROUND = 32
 
@@ -33,7 +53,8 @@ class Replay:
         self.effect_scores = np.concatenate([effects.raw_scores(source) for source in offers.dataset.table.sources])
         self.model = replace(model, forest=model.forest.take(np.flatnonzero(~is_effect)))
         self.dataset, forest = offers.dataset, self.model.forest
-        specs = {_source_of(feature): _spec_of(feature, offers) for feature in model.features}
+        by_source = {_source_of(feature): feature for feature in model.features}
+        specs = {source: _spec_of(feature, offers) for source, feature in by_source.items()}
         numbers = {pair: number for number, pair in enumerate(columns_of(specs.values()))}
         self.column_of = np.array([numbers[specs[_source_of(own)], _column_within(own)] for own in model.features], int)
         asked = np.column_stack([self.column_of[forest.splits[:, 0]], forest.splits[:, 1:]])
@@ -99,13 +120,15 @@ def _source_of(feature: Feature) -> Hashable:
     """Equal for features that one spec gives."""
     if isinstance(feature, Binned | Level):
         return feature
+    if isinstance(feature, Projection):
+        return feature if feature.measure == UNLEARNT else feature.fields
     return feature.key if isinstance(feature, Statistic) else feature.field
 
 
 def _column_within(feature: Feature) -> int:
     if isinstance(feature, Binned | Level):
         return 0
-    if isinstance(feature, Statistic):
+    if isinstance(feature, Statistic | Projection):
         return max(feature.measure, 0)
     return feature.measure * len(POOLINGS) + POOLINGS.index(feature.pooling)
 
@@ -118,4 +141,8 @@ def _spec_of(feature: Feature, offers: Offers) -> FeatureSpec:
         return ColumnSpec(cast(Level, feature), thresholds(3))  # a fixed function of a level, like its code
     if isinstance(feature, Statistic):
         return KeySpec.of(feature.key.parts, offers.objective.priors, counted=True)
+    if isinstance(feature, Projection) and feature.measure == UNLEARNT:
+        return FixedSpec.of(feature.field, [feature])
+    if isinstance(feature, Projection):
+        return linear_spec(feature.field, offers.dataset, offers.objective)
     return WordSpec.of(feature.field, offers.objective.priors)

@@ -12,7 +12,7 @@ from ordboost.boosting.local import LocalBackend, LocalMembers
 from ordboost.boosting.loop import Control
 from ordboost.boosting.plan import FitPlan
 from ordboost.dataset import Dataset
-from ordboost.features.definitions import Feature, Key, Statistic, WordStatistic, statistics_by_key
+from ordboost.features.definitions import Feature, Key, Projection, Statistic, WordStatistic, statistics_by_key
 from ordboost.features.table import Table
 from ordboost.frames import Schema
 from ordboost.model.forest import Forest
@@ -85,10 +85,14 @@ def _with_levels_of(model: Model, table: Table) -> Model:
         radices = tuple(map(table.radix, key.parts))
         keys[key] = Key(key.parts, radices, np.ravel_multi_index(np.unravel_index(key.cells, key.radices), radices))
 
+    def padded(by_term: np.ndarray, field: int) -> np.ndarray:
+        return np.pad(by_term, (0, table.schema.fields[field].n_levels - len(by_term)))
+
     def widened(feature: Feature) -> Feature:
         if isinstance(feature, WordStatistic):
-            n_new = table.schema.fields[feature.field].n_levels - len(feature.scores)
-            return replace(feature, scores=np.pad(feature.scores, (0, n_new)))
+            return replace(feature, scores=padded(feature.scores, feature.field))
+        if isinstance(feature, Projection) and not len(feature.centre):
+            return replace(feature, weights=padded(feature.weights, feature.field))
         return replace(feature, key=keys[feature.key]) if isinstance(feature, Statistic) else feature
 
     return replace(model, schema=table.schema, features=tuple(map(widened, model.features)))

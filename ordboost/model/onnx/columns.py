@@ -23,6 +23,7 @@ _FORMS = {
     "datetime": (np.int64, 0),
     "duration": (np.int64, 0),
     "text": (object, "spare"),
+    "vector": (np.float32, np.float32(0)),
 }
 Reader = Callable[[Field], Tensor]
 
@@ -35,13 +36,13 @@ class Inputs:
         self.forms: dict[str, str] = {}
         self.tensors: dict[str, Tensor] = {}
 
-    def add(self, name: str, form: str) -> Tensor:
+    def add(self, name: str, form: str, *length: int) -> Tensor:
         if not name or self.forms.get(name, form) != form:
             refuse(name, "an ONNX input needs a name of its own. Rename the column")
         if name not in self.forms:
             dtype, spare = _FORMS[form]
-            given = self.graph.input(name, dtype, ["rows"], form)
-            self.forms[name], self.tensors[name] = form, self.graph.Concat(given, [spare], axis=0)
+            given = self.graph.input(name, dtype, ["rows", *length], form)
+            self.forms[name], self.tensors[name] = form, self.graph.Concat(given, np.full((1, *length), spare), axis=0)
         return self.tensors[name]
 
 
@@ -50,7 +51,7 @@ def refuse(column: str, reason: str) -> NoReturn:
 
 
 def read_fields(inputs: Inputs, schema: Schema, used: Iterable[int]) -> dict[int, Tensor]:
-    """Numbers as float64, codes as int64, and words as a matrix of ids.
+    """Numbers as float64, codes as int64, terms as a matrix of ids, and vectors as one of float64.
 
     Every column that `predict` needs is an input, so the graph's signature does not hang on which ones the trees use.
     """
@@ -69,7 +70,19 @@ def _reader(inputs: Inputs, column: Column, fields: Sequence[Field], parts: set[
         return _number_reader(inputs, column, fields)
     if column.kind in ("datetime", "duration"):
         return _time_reader(inputs, column, fields, "label" in parts)
-    return _text_reader(inputs, column, fields)
+    return _vector_reader(inputs, column) if column.kind == "embedding" else _text_reader(inputs, column, fields)
+
+
+def _vector_reader(inputs: Inputs, column: Column) -> Reader:
+    graph, given = inputs.graph, inputs.add(column.name, "vector", column.length)
+
+    def read(field: Field) -> Tensor:
+        vectors = graph.Where(graph.IsInf(given), np.nan, graph.cast(given, np.float64))
+        if field.part == "vector":
+            return vectors
+        return graph.ReduceMax(graph.cast(graph.Not(graph.IsNaN(vectors)), np.float64), [1], keepdims=0)
+
+    return read
 
 
 def _number_reader(inputs: Inputs, column: Column, fields: Sequence[Field]) -> Reader:

@@ -7,11 +7,12 @@ import numpy as np
 import onnx
 from onnx import helper
 
+from ordboost.frames.tokens import TAG_SEPARATORS
 from ordboost.model.checks import check_model
 from ordboost.model.model import Model
 from ordboost.model.onnx.columns import Inputs, read_fields
 from ordboost.model.onnx.features import bin_features
-from ordboost.model.onnx.graph import OPSETS, Graph, Tensor
+from ordboost.model.onnx.graph import Graph, Tensor
 from ordboost.model.onnx.trees import sum_trees
 from ordboost.model.predictions import conformal_bounds
 
@@ -32,9 +33,13 @@ def convert(model: Model) -> onnx.ModelProto:
         while name in inputs.forms:
             name += "_"
         graph.output(name, tensor, dtype, ["rows", *shape])
-    opsets = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
-    exported = helper.make_model_gen_version(graph.finish("ordboost"), opset_imports=opsets, producer_name="ordboost")
+    opsets = graph.opsets()
+    version = helper.find_min_ir_version_for(opsets, ignore_unknown=True)
+    exported = helper.make_model(
+        graph.finish("ordboost"), opset_imports=opsets, ir_version=version, producer_name="ordboost"
+    )
     notes: dict[str, Any] = {"inputs": inputs.forms}
+    notes["separators"] = {own.name: own.separator for own in model.schema.columns if own.separator in TAG_SEPARATORS}
     if model.classes is not None:
         notes["classes"] = _labels(model.classes).tolist()
     helper.set_model_props(exported, {key: json.dumps(value) for key, value in notes.items()})
@@ -58,7 +63,7 @@ def _raw_scores(inputs: Inputs, model: Model) -> Tensor:
     if len(model.forest.splits):
         sums = sum_trees(graph, model.forest, bin_features(graph, model.features, fields), len(model.features))
     else:
-        shape = graph.Concat(graph.Shape(next(iter(inputs.tensors.values()))), [len(model.bias)], axis=0)
+        shape = graph.Concat(graph.Shape(next(iter(inputs.tensors.values())), end=1), [len(model.bias)], axis=0)
         sums = graph.Expand(model.forest.values.sum(axis=0), shape)
     scores = graph.Add(graph.cast(sums, np.float64), model.bias)
     for name, values in offsets.items():

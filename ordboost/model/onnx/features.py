@@ -4,7 +4,17 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from ordboost.features.definitions import Binned, Feature, Key, Level, Statistic, WordStatistic, statistics_by_key
+from ordboost.features.definitions import (
+    Binned,
+    Feature,
+    Key,
+    Level,
+    Projection,
+    Statistic,
+    WordStatistic,
+    projections_alike,
+    statistics_by_key,
+)
 from ordboost.model.onnx.graph import Graph, Tensor
 from ordboost.model.packing import telling_cells
 
@@ -20,11 +30,15 @@ def bin_features(graph: Graph, features: Sequence[Feature], fields: Mapping[int,
     blocks: list[tuple[Sequence[Feature], Tensor]] = []
     digits: dict[int | Binned, Tensor] = dict(fields.items())
     if numbers:
-        binned = _bin_numbers(graph, numbers, fields)
+        values = [_operate(graph, own.operation, *(fields[index] for index in own.fields)) for own in numbers]
+        binned = _bin_numbers(graph, numbers, graph.stack(values))
         blocks.append((numbers, binned))
         in_keys = {part for key in by_key for part in key.parts}
         digits |= {own: graph.Gather(binned, place, axis=1) for place, own in enumerate(numbers) if own in in_keys}
     blocks += [(statistics, _look_up(graph, key, statistics, digits)) for key, statistics in by_key.items()]
+    for projections, weights in projections_alike(features):
+        projected = _project(graph, projections[0], weights, fields[projections[0].field])
+        blocks.append((projections, _bin_numbers(graph, projections, projected)))
     for feature in features:
         if isinstance(feature, Level):
             blocks.append(([feature], graph.Unsqueeze(graph.Min(fields[feature.field], 255), [1])))
@@ -35,9 +49,8 @@ def bin_features(graph: Graph, features: Sequence[Feature], fields: Mapping[int,
     return graph.Gather(matrix, [places[feature] for feature in features], axis=1)
 
 
-def _bin_numbers(graph: Graph, numbers: Sequence[Binned], fields: Mapping[int, Tensor]) -> Tensor:
+def _bin_numbers(graph: Graph, numbers: Sequence[Binned | Projection], values: Tensor) -> Tensor:
     """One binary search over all numbers at once, in a table with a row of borders for each."""
-    values = graph.stack([_operate(graph, own.operation, *(fields[index] for index in own.fields)) for own in numbers])
     n_steps = max(len(number.borders) for number in numbers).bit_length() or 1
     table = np.full((len(numbers), 1 << n_steps), np.inf)
     for row, number in zip(table, numbers, strict=True):
@@ -57,6 +70,19 @@ def _operate(graph: Graph, operation: str, *operands: Tensor) -> Tensor:
     if operation == "/":  # without the sign of a zero; an optimiser would remove an addition of zero
         right = graph.Where(graph.Equal(right, 0.0), 0.0, right)
     return graph.node(_OPERATORS[operation], left, right)
+
+
+def _project(graph: Graph, projection: Projection, weights: np.ndarray, rows: Tensor) -> Tensor:
+    """Projections like this one, a column for each column of `weights`."""
+    if len(projection.centre):
+        centred = graph.Where(graph.IsNaN(rows), 0.0, graph.Sub(rows, projection.centre.astype(np.float64)))
+        return graph.MatMul(centred, weights)
+    by_term = (graph.Gather(np.append(own, 0).astype(np.float32), rows) for own in weights.T)
+    sums = graph.Concat(*(graph.ReduceSum(graph.cast(own, np.float64), [1]) for own in by_term), axis=1)
+    if not projection.damped:
+        return sums
+    n_terms = graph.ReduceSum(graph.cast(graph.Less(rows, len(weights)), np.float64), [1])
+    return graph.Div(sums, graph.Sqrt(graph.Max(n_terms, 1.0)))
 
 
 def _look_up(graph: Graph, key: Key, statistics: Sequence[Statistic], digits: Mapping[int | Binned, Tensor]) -> Tensor:

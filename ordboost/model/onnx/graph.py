@@ -12,7 +12,7 @@ from numpy.typing import DTypeLike
 from onnx import helper, numpy_helper
 
 OPSETS = {"": 20, "ai.onnx.ml": 4}  # the first with string operators, and with float64 look-ups
-Shape = Sequence[int | str]
+Shape = Sequence[int | str | None]
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,11 @@ class Graph:
     def finish(self, name: str) -> onnx.GraphProto:
         return helper.make_graph(self._nodes, name, self._inputs, self._outputs, list(self._constants.values()))
 
+    def opsets(self) -> list[onnx.OperatorSetIdProto]:
+        """onnxruntime's own operators are asked for only if they are used."""
+        own = {node.domain: 1 for node in self._nodes if node.domain not in OPSETS}
+        return [helper.make_opsetid(domain, version) for domain, version in (OPSETS | own).items()]
+
     def cast(self, tensor: Tensor, dtype: DTypeLike) -> Tensor:
         return self.Cast(tensor, to=_type_code(dtype))
 
@@ -79,6 +84,14 @@ class Graph:
     def matches(self, strings: Tensor, pattern: str) -> Tensor:
         """The twin of `frames.buffers.matches`."""
         return self.RegexFullMatch(strings, pattern=f"(?is)(?:{pattern})")
+
+    def lowered(self, strings: Tensor) -> Tensor:
+        """In ASCII."""
+        return self.StringNormalizer(strings, case_change_action="LOWER", locale="C")
+
+    def trimmed(self, strings: Tensor) -> Tensor:
+        """Without spaces at the ends, which a split without a delimiter drops."""
+        return self.Gather(self.StringSplit(strings, maxsplit=0, n_outputs=2), 0, axis=-1)
 
     def floor_divide(self, integers: Tensor, divisor: int) -> Tensor:
         return self.Div(self.Sub(integers, self.Mod(integers, divisor)), divisor)

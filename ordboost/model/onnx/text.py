@@ -28,8 +28,9 @@ from ordboost.frames.numbers import (
     needs_mark,
     with_unit,
 )
-from ordboost.frames.words import ascii_lower
+from ordboost.frames.tokens import ascii_lower
 from ordboost.model.onnx.graph import Graph, Tensor
+from ordboost.model.onnx.terms import term_ids
 
 _WHITE = r"[\t-\r\x1c-\x1f\x{85}\p{Z}]"
 _SHORT_DECIMAL = r"-?(?:\d{1,15}(?:\.0+)?|\d{1,7}\.\d{1,8}0*)"  # few enough digits for float64 to tell them apart
@@ -48,8 +49,7 @@ class Text:
         self.graph, self.column = graph, column
         self._coded = next((field for field in fields if field.form == "code"), None)
         self._known = [name for field in fields if field.levels is not None for name in field.levels.to_pylist()]
-        pieces = graph.StringSplit(cells, maxsplit=0, n_outputs=2)  # without a delimiter, this trims spaces
-        trimmed = graph.Gather(pieces, 0, axis=1)
+        trimmed = graph.trimmed(cells)
         untidy = graph.matches(trimmed, f"{_WHITE}.*|.*{_WHITE}")
         self.cells = self._unless(untidy, trimmed, "starts or ends in white space other than spaces. Strip it first")
 
@@ -94,9 +94,6 @@ class Text:
     def _respelt(self) -> Tensor:
         return self._plain(self.cells, self._known)
 
-    def _lowered(self, names: Tensor) -> Tensor:
-        return self.graph.StringNormalizer(names, case_change_action="LOWER", locale="C")
-
     @lazy
     def _places(self) -> Tensor:
         """The twin of `Field.places`."""
@@ -118,7 +115,7 @@ class Text:
             for name in plain
             if re.fullmatch(_SHORTEST_NUMBER, name) and (place := respellings.find_one(name)) >= 0
         }
-        found = graph.look_up(self._lowered(self.cells), {"": -1} | by_case, -1)
+        found = graph.look_up(graph.lowered(self.cells), {"": -1} | by_case, -1)
         if exact:
             found = graph.Max(found, graph.look_up(self.cells, exact, -1))
         if not by_number:
@@ -136,13 +133,12 @@ class Text:
         return graph.Where(graph.Less(self._places, 0), unknown, graph.Add(self._places, 1))
 
     def words(self, field: Field) -> Tensor:
-        """Each row's word ids, with `n_levels` for unknown words and as padding."""
+        """A cell that stands for a level has that level's terms."""
         graph, names = self.graph, self.cells if self.column.verbatim else self._respelt
         if self.column.verbatim and self._coded is not None:
             levels = graph.look_up(self._places, {-1: ""} | dict(enumerate(self._coded.positions)), "")
             names = graph.Where(graph.Less(self._places, 0), names, levels)
-        words = graph.StringSplit(self._lowered(names), delimiter=" ", n_outputs=2)
-        return graph.look_up(words, {"": field.n_levels} | field.positions, field.n_levels)
+        return term_ids(graph, names, self.column.tokenizer, field)
 
     @lazy
     def numbers(self) -> Tensor:
