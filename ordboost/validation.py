@@ -62,7 +62,8 @@ class Folds:
         rows, self.loss = rows_and_loss(estimator, source, y, sample_weight)
         self._y, self._sample_weight, self._metrics = y, sample_weight, metrics or estimator.eval_metric
         find_metrics(self._metrics, self.loss, rows.classes)  # a misspelt name must not wait for a fit
-        [self.targets], self.names = weighted([rows.targets]), input_names(source, y, sample_weight)
+        [self.targets] = weighted([rows.targets])
+        self.names = input_names(source, y, sample_weight, estimator.column_types)
         self.roles = roles_of(estimator).resolved(self.names)
         if isinstance(cv, int | np.integer) and rows.targets.times is None and rows.targets.groups is None:
             rows = _with_found_groups(rows, self.names, self.roles, thread_count(estimator.n_jobs))

@@ -21,6 +21,7 @@ from ordboost.cli import main
 from ordboost.explain.giveaways import GiveawayWarning
 from ordboost.planning.planner import plan_fit
 
+dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 
@@ -144,13 +145,9 @@ def test_terms_and_vectors_of_noise_tell_nothing_though_each_shard_has_one_class
 
 def test_nested_columns_in_parquet_are_learnt_as_they_are_locally(client, tmp_path):
     frame = nested_frame(3000)[["chat", "listed", "place", "vector"]]
-    frame["y"] = [
-        ("好" in str(chat))
-        + ("hip" in str(tags))
-        + np.nansum(np.array(vector, float)) / 2
-        + (place["at"]["x"] if place else 0)
-        for chat, tags, place, vector in frame.to_numpy()
-    ]
+    frame["y"] = [np.nansum(np.array(vector, float)) / 2 for vector in frame.vector]
+    frame["y"] += [("好" in str(chat)) + ("hip" in str(tags)) for chat, tags in frame[["chat", "listed"]].to_numpy()]
+    frame["y"] += [place["at"]["x"] if place else 0 for place in frame.place]
     frame[:2400].sort_values("y").to_parquet(tmp_path / "train.parquet", row_group_size=600, index=False)
     frame[2400:].to_parquet(tmp_path / "test.parquet", index=False)
     local = OrdBoostRegressor(effort="fast", n_members=1).fit(tmp_path / "train.parquet", "y")

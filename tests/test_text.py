@@ -207,6 +207,13 @@ def test_nested_columns_are_explained(nested):
     assert titles == ["chat: rows with the word", "listed: rows with the tag", "vector[0] less its mean"]
 
 
+def test_an_eval_set_is_scored_as_the_saved_model_scores_it(nested):
+    _, _, frame, y = nested
+    model = OrdBoostRegressor(n_members=1, n_estimators=300, early_stopping_rounds=5, **QUICK)
+    model.fit(frame[:300], y[:300], eval_set=(frame[300:], y[300:]))
+    assert model.best_score_ == pytest.approx(np.sqrt(np.mean((model.predict(frame[300:]) - y[300:]) ** 2)), rel=1e-5)
+
+
 def test_a_warm_start_learns_new_tags_and_stays_honest_on_met_rows(nested):
     _, served, frame, y = nested
     model = OrdBoostRegressor(warm_start=True, **QUICK).fit(frame, y)

@@ -78,6 +78,9 @@ class SharedStatisticTargets(StatisticTargets):
         drawn = np.random.default_rng(self.workers.rank).random(len(rows)) * n_inputs <= _MOST_INPUTS
         return self.workers.reduce((_taken(design, rows[drawn]), self.values[rows[drawn]], labels[drawn]), _joined)
 
+    def anywhere(self, holds: bool) -> bool:
+        return self.workers.reduce(holds, any)
+
     def renumbered(self, codes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return renumbered(self.workers, codes, cells)
 

@@ -1,5 +1,7 @@
 """Encode a spec on rows: the one way in which a fit, a warm start and a Dask worker get their byte columns."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -31,6 +33,7 @@ from ordboost.features.specs import (
 )
 from ordboost.features.statistics import StatisticTargets, count_bins
 from ordboost.features.table import Table
+from ordboost.frames import Vectors, Words
 from ordboost.frames.lazy import lazy
 from ordboost.kernels.binning import take_bins
 
@@ -156,28 +159,42 @@ class WordEncoder(Encoder):
         ]
 
 
+def _projected_bins(projections: Sequence[Projection], rows: Words | Vectors) -> list[np.ndarray]:
+    [(_, weights)] = projections_alike(projections)
+    numbers = project(rows, weights, projections[0].centre, projections[0].damped)
+    return [to_bins(column, own.borders) for column, own in zip(numbers.T, projections, strict=True)]
+
+
 class LinearEncoder(Encoder):
     def __init__(self, spec: LinearSpec, table: Table, targets: StatisticTargets) -> None:
-        self.spec, self.targets = spec, targets
-        self.design = spec.learner.inputs.design(table.compact(spec.field))
+        self.spec, self.targets, rows = spec, targets, table.compact(spec.field)
+        self.design = spec.learner.inputs.design(rows)
+        self.evaluated = rows.take(np.arange(targets.n_learning, table.n_rows))
 
     def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
         for column, scores in zip(out, self.targets.ordered_scores(self.spec.learner, self.design, order), strict=True):
             column[:] = to_bins(scores, SCORE_BORDERS)
+        outside = np.flatnonzero(order.rows >= self.targets.n_learning)
+        if self.targets.anywhere(len(outside) > 0):  # an eval_set's score is that of the saved model
+            out[:, outside] = _projected_bins(
+                self.projections, self.evaluated.take(order.rows[outside] - self.targets.n_learning)
+            )
 
-    def statistics(self) -> list[Feature]:
+    @lazy
+    def projections(self) -> list[Projection]:
         inputs = self.spec.learner.inputs
         return [
             Projection(self.spec.field, measure, inputs.weights(means), inputs.centre, inputs.damped, SCORE_BORDERS)
             for measure, means in enumerate(self.targets.learnt_weights(self.spec.learner, self.design))
         ]
 
+    def statistics(self) -> list[Feature]:
+        return list(self.projections)
+
 
 class FixedEncoder(Encoder):
     def __init__(self, spec: FixedSpec, table: Table) -> None:
-        self.spec, [(projections, weights)] = spec, projections_alike(spec.projections)
-        numbers = project(table.compact(spec.field), weights, projections[0].centre, projections[0].damped)
-        self.bins = [to_bins(column, own.borders) for column, own in zip(numbers.T, projections, strict=True)]
+        self.spec, self.bins = spec, _projected_bins(spec.projections, table.compact(spec.field))
 
     def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
         for bins, column in zip(self.bins, out, strict=True):

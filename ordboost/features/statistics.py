@@ -119,6 +119,10 @@ class StatisticTargets:
             passes.append(state[:, 0])
         return np.mean(passes, axis=0)
 
+    def anywhere(self, holds: bool) -> bool:
+        """Whether something holds here, or in any other place that has rows."""
+        return holds
+
     def renumbered(self, codes: np.ndarray, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A key's codes and cells, numbered alike wherever there are rows. Here, these are all the rows."""
         return codes, cells
