@@ -46,3 +46,10 @@ def test_censored_times():
 def test_a_target_that_whole_partitions_lack():
     frame = X.assign(u=X.x.where(X.index < 500), v=-X.x.where(X.index >= 500))
     assert np.abs(fitted(frame, ["u", "v"]).predict(X) - np.outer(X.x, [1, -1])).mean() < 0.05
+
+
+def test_interaction_constraints():
+    frame = X.assign(y=X.x * X.years + X.years)
+    model = fitted(frame, "y", interaction_constraints=[])
+    rise = model.predict(X.assign(years=2)) - model.predict(X.assign(years=0.1))
+    assert np.ptp(rise) < 1e-3 and rise.mean() > 1 and set(model.scorecard()["column"]) == {"(base)", "x", "years"}

@@ -1,5 +1,6 @@
 """The estimators' parameters as options. The estimators check the values, and hold the defaults."""
 
+import csv
 from collections.abc import Callable
 from typing import Any
 
@@ -43,6 +44,11 @@ def _pairs(convert: Callable[[str], Any]) -> Callable[..., Any]:
 
 def _list(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
     return list(given) or None
+
+
+def _column_lists(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> list[list[str]] | None:
+    """Each is a line of CSV, so a name with a comma goes in quotes. A column called none would act alone anyway."""
+    return [next(csv.reader([own])) for own in given if own != "none"] if given else None
 
 
 target = arguments.together(
@@ -92,6 +98,13 @@ options = arguments.together(
     _option("--max-bins", int, "Bins for each number."),
     _option(
         "--monotone-constraints", "COLUMN=SIGN", "1 rises, -1 falls. Repeatable.", multiple=True, callback=_pairs(int)
+    ),
+    _option(
+        "--interaction-constraints",
+        "COLUMN,COLUMN,...",
+        "Only columns in one list act together. Repeatable; or 'none', for a scorecard.",
+        multiple=True,
+        callback=_column_lists,
     ),
     _option("--random-state", int, "The seed.  [default: 0]"),
     arguments.n_jobs,

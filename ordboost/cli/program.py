@@ -15,7 +15,7 @@ import click
 from ordboost.cli.text import printable
 
 INTERRUPTED = 128 + signal.SIGINT
-_PARAMETER = re.compile(r"""'[^']*'|(?<!\S)(?P<name>[a-z_]+)(?:=(?P<value>\w+|'\w+'))?(?=[,.;:]?(?:\s|$))""")
+_PARAMETER = re.compile(r"""'[^']*'|(?<!\S)(?P<name>[a-z_]+)(?:=(?P<value>\w+|'\w+'|\[]))?(?=[,.;:]?(?:\s|$))""")
 
 
 def _one_line(message: str) -> str:
@@ -61,7 +61,7 @@ class Program(click.Group):
             name, value = found["name"], found["value"]
             if name not in flags or not (value or "_" in name or found.start() == 0):
                 return found[0]
-            return flags[name] if value in (None, "True") else f"{flags[name]} {value}"
+            return flags[name] if value in (None, "True") else f"{flags[name]} {value.replace('[]', 'none')}"
 
         return _PARAMETER.sub(flag, message.replace(" or None; got ", "; got "))
 

@@ -59,6 +59,7 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
     colsample: float | None = None
     max_bins: int | None = None
     monotone_constraints: Any = None
+    interaction_constraints: Any = None
     eval_metric: Any = None
     early_stopping_rounds: int | None = None
     column_types: dict[Any, str] | None = None

@@ -8,8 +8,11 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from ordboost.limits import MAX_DEPTH
+
+_COLLECTIONS = list | tuple | set | frozenset | np.ndarray | pd.Index
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,11 @@ def _is_list(value: Any, of: Allowed) -> bool:
     return is_sequence and len(value) > 0 and all(map(of.accepts, value))
 
 
+def _is_collection(value: Any, of: Allowed) -> bool:
+    """Of any length, and in any order."""
+    return isinstance(value, _COLLECTIONS) and getattr(value, "ndim", 1) > 0 and all(map(of.accepts, value))
+
+
 def _is_mapping(value: Any, to: Allowed) -> bool:
     return isinstance(value, Mapping) and all(map(to.accepts, value.values()))
 
@@ -64,6 +72,8 @@ _SIGNS = Allowed(
     "a dict from columns to -1, 0 or 1, a list of those with one for each column",
     lambda value: _is_mapping(value, _SIGN) or _is_list(value, _SIGN),
 )
+_COLUMNS = Allowed("a list of columns", lambda value: _is_collection(value, _COLUMN))
+_COLUMN_LISTS = Allowed("a list of lists of columns", lambda value: _is_collection(value, _COLUMNS))
 _METRICS = Allowed("a list of those", lambda value: _is_list(value, _TEXT | FUNCTION))
 _KINDS = Allowed("a dict from columns to kinds", lambda value: _is_mapping(value, _TEXT))
 _CLASS_WEIGHTS = Allowed("a dict from classes to weights", lambda value: _is_mapping(value, _PENALTY))
@@ -85,6 +95,7 @@ ALLOWED = {
     "colsample": number(0, 1, "(]") | NONE,
     "max_bins": whole(2, 255) | NONE,
     "monotone_constraints": _SIGNS | NONE,
+    "interaction_constraints": _COLUMN_LISTS | NONE,
     "quantiles": _LEVEL | _LEVELS | NONE,
     "huber_delta": number(0, math.inf, "()") | NONE,
     "tweedie_power": number(1, 2) | NONE,
@@ -136,8 +147,10 @@ def check_parameters(params: Mapping[str, Any], task: str) -> None:
 
 def to_plain(value: Any) -> Any:
     """A value as JSON can hold it. Of a function only its name is kept, which a later fit refuses."""
-    if isinstance(value, np.generic | np.ndarray):
+    if isinstance(value, np.generic | np.ndarray | pd.Index):
         value = value.tolist()
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
     if isinstance(value, Mapping):
         if all(isinstance(key, str) for key in value):
             return {str(key): to_plain(own) for key, own in value.items()}
