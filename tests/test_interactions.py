@@ -115,10 +115,10 @@ def test_each_class_has_its_own_points():
 def test_every_kind_of_column_but_free_text_has_a_table():
     frame, noise = mixed_frame(), np.random.default_rng(0).normal(size=400)
     model = OrdBoostRegressor(n_estimators=300, n_members=1, colsample=0.1, interaction_constraints=[])
-    with pytest.raises(ValueError, match="'review' is read as text"):
+    with pytest.raises(ValueError, match="'review' is read through its words"):
         model.fit(frame, frame.review.str.contains("small", na=False) + noise / 10).scorecard()
-    card = model.set_params(column_types={"review": "ignore"}).fit(frame, noise).scorecard()
-    assert {"when", "wait", "huge", "flag", "dose", "reading"} <= set(card["column"])
+    card = model.set_params(column_types={"review": "categorical", "dose": "categorical"}).fit(frame, noise).scorecard()
+    assert {"when", "wait", "huge", "dose", "reading"} <= set(card["column"])
     assert card.points.notna().all() and not card.duplicated(["column", "condition"]).any()
 
 

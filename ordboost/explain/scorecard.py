@@ -10,7 +10,6 @@ import pandas as pd
 from ordboost.explain.shapley import expected_value
 from ordboost.explain.wording import question, score_names
 from ordboost.features.definitions import Binned, Level, Statistic
-from ordboost.frames import Words
 from ordboost.frames.fields import encode
 from ordboost.model.binner import Binner
 from ordboost.model.evaluator import Evaluator
@@ -65,9 +64,10 @@ class _Table:
         self.number = next((index for index, own in self.fields.items() if own.form == "number"), None)
         self.code = next((index for index, own in self.fields.items() if own.form == "code"), None)
         forms = [own.form for own in self.fields.values()]
-        if len(set(forms)) < len(forms) or not {"number", "code", *["words"] * (self.code is not None)} >= set(forms):
+        if len(set(forms)) < len(forms) or not {"number", "code"} >= set(forms):
+            how = "through its words" if "words" in forms else f"as {self.column.kind}"
             raise ValueError(
-                f"The column {self.column.name!r} is read as {self.column.kind}, which no table of points can list. "
+                f"The column {self.column.name!r} is read {how}, which no table of points can list. "
                 "Declare it categorical or ignore it, in column_types."
             )
 
@@ -106,11 +106,7 @@ class _Table:
 
     def _points(self, numbers: list[float], code: int) -> np.ndarray:
         n_rows = len(numbers)
-        by_form = {
-            "number": np.array(numbers, np.float64),
-            "code": np.full(n_rows, code, np.int32),
-            "words": Words(np.zeros(n_rows + 1, np.int64), np.zeros(0, np.int32)),
-        }
+        by_form = {"number": np.array(numbers, np.float64), "code": np.full(n_rows, code, np.int32)}
         return self._sum({index: by_form[own.form] for index, own in self.fields.items()}, n_rows)
 
     def _sum(self, values: dict[int, Any], n_rows: int) -> np.ndarray:
