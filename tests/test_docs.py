@@ -47,16 +47,15 @@ def local_services(tmp_path, monkeypatch):
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
-    client = distributed.Client
     with contextlib.ExitStack() as stack:
-        local = {
-            "n_workers": 1,
-            "processes": False,
-            "protocol": "tcp",
-            "host": "127.0.0.1",
-            "dashboard_address": "127.0.0.1:0",
-        }
-        monkeypatch.setattr(distributed, "Client", lambda address: stack.enter_context(client(**local)))
+
+        class LocalClient(distributed.Client):
+            def __init__(self, address):
+                loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+                super().__init__(n_workers=1, processes=False, **loopback)
+                stack.enter_context(self)
+
+        monkeypatch.setattr(distributed, "Client", LocalClient)
         yield
     plt.close("all")
 
