@@ -21,7 +21,7 @@ CONVERSIONS = {
 
 
 def feed(session: onnxruntime.InferenceSession, frame: pd.DataFrame) -> dict[str, np.ndarray]:
-    """The graph's inputs from a frame's columns. Dates written as text should be parsed beforehand."""
+    """The graph's inputs from a frame's columns. Dates and vectors written as text should be parsed beforehand."""
     notes = session.get_modelmeta().custom_metadata_map
     forms, separators = json.loads(notes["inputs"]), json.loads(notes["separators"])
     inputs = {}
@@ -29,13 +29,19 @@ def feed(session: onnxruntime.InferenceSession, frame: pd.DataFrame) -> dict[str
         cells, separator = column(frame, given.name), separators.get(given.name, ",")
         if forms[given.name] == "vector":
             missing = np.full(given.shape[1], np.nan)
-            rows = [cell if is_list_like(cell) and len(cell) else missing for cell in cells]
+            rows = [missing if np.all(pd.isna(cell)) else cell for cell in cells]
             inputs[given.name] = np.array(rows, np.float32).reshape(-1, len(missing))
             continue
         if any(map(is_list_like, cells)):
-            cells = pd.Series([separator.join(map(str, cell)) if is_list_like(cell) else None for cell in cells])
+            cells = pd.Series([joined(cell, separator) if is_list_like(cell) else cell for cell in cells])
         inputs[given.name] = CONVERSIONS[forms[given.name]](cells)
     return inputs
+
+
+def joined(items: list, separator: str) -> str:
+    """A list as one string. In pandas, a list of whole numbers that has a gap holds floats."""
+    present = (item.decode() if isinstance(item, bytes) else item for item in items if not pd.isna(item))
+    return separator.join(str(item) if isinstance(item, str) else str(item).removesuffix(".0") for item in present)
 
 
 def column(frame: pd.DataFrame, name: str) -> pd.Series:

@@ -1,8 +1,10 @@
 """Text in any script, tags, lists, structs and embeddings."""
 
 import unicodedata
+from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -17,12 +19,15 @@ from ordboost import OrdBoostClassifier, OrdBoostRegressor
 from ordboost.explain.effects import effect_of
 from ordboost.features.linear import Learner, TermInputs
 from ordboost.frames import Words, detect_column, from_strings, open_source, words
+from ordboost.frames.fields import encode
 from ordboost.frames.levels import Index
-from ordboost.frames.tokens import Tokenizer
+from ordboost.frames.tokens import GAP, Tokenizer
 from ordboost.limits import MAX_TEXT_BYTES, MAX_VECTOR_LENGTH
+from ordboost.model.file import load_model
 
 QUICK = {"effort": "fast", "n_jobs": 1}
 TEXT = Tokenizer("", 2)
+SPELLINGS = (",".join, lambda numbers: f"[{' '.join(numbers)}]")
 CHINESE = [chr(code) for code in range(0x4E00, 0x4E80)]
 
 
@@ -41,6 +46,7 @@ def made_up_words(rng, letters, count=120, length=5):
         (TEXT, "很好ok", {"很", "好", "ok", "很 好", "好 ok"}),
         (TEXT, "हिन्दी", {"हिन्दी", "हिन्*"}),
         (Tokenizer("", 3), "ดีมา", {"ด", "ี", "ม", "า", "ด ี", "ี ม", "ม า", "ด ี ม", "ี ม า"}),
+        (Tokenizer(GAP, 2), "Al o", {"␣", "a", "l", "o", "␣ a", "a l", "l ␣", "␣ o", "o ␣"}),
         (Tokenizer(","), "['Hip Hop', 'C++', 'c++']", {"hip hop", "c++"}),
         (Tokenizer(" "), "Éa, B  b", {"Éa,", "b"}),
     ],
@@ -58,7 +64,7 @@ def test_case_and_unicode_form_do_not_matter(text):
 @settings(max_examples=40, deadline=None)
 @given(
     st.lists(st.text(st.sampled_from("aB ,|\0\n好é") | st.characters(codec="utf-8"), max_size=12), max_size=6),
-    st.sampled_from([TEXT, Tokenizer("", 4), Tokenizer(","), Tokenizer(" ")]),
+    st.sampled_from([TEXT, Tokenizer("", 4), Tokenizer(GAP, 3), Tokenizer(","), Tokenizer(" ")]),
 )
 def test_a_batch_has_the_terms_of_its_single_cells(texts, tokenizer):
     expected = [sorted(tokenizer.terms_of(text)) for text in texts]
@@ -69,7 +75,7 @@ def test_a_batch_has_the_terms_of_its_single_cells(texts, tokenizer):
 
 def test_batches_and_the_limit_on_terms_keep_the_commonest(monkeypatch):
     texts, counts = from_strings(["a b", "c a", "b a", "d", "c e", "a"]), np.array([1, 1, 1, 3, 1, 1])
-    monkeypatch.setattr(words, "_BATCH_BYTES", 4)
+    monkeypatch.setattr(words, "BATCH_BYTES", 4)
     monkeypatch.setattr(words, "MAX_TERMS", 3)
     vocabulary = words.learn_vocabulary("c", texts, counts, TEXT)
     assert vocabulary.terms.to_pylist() == ["a", "b", "d"]
@@ -88,6 +94,7 @@ def test_how_columns_are_detected():
             [f"{' '.join(own)}, {' '.join(own[::-1])}" for own in sets],
             [[" ".join(own), " ".join(own[::-1])] for own in sets],
             made_up_words(rng, CHINESE, 300),
+            ["/".join(f"tag{tag}" for tag in rng.choice(50, 4)) for _ in rows],
         ],
         "identifier": [
             [f"{rng.choice(['INV', 'CRN'])}-{2020 + row % 3}-{row % 100:04}" for row in rows],
@@ -98,9 +105,11 @@ def test_how_columns_are_detected():
         "constant": [[[] for _ in rows], [["a", "b"] for _ in rows]],
     }
     columns["tags"].append([rng.choice(50, 3, replace=False) for _ in rows])
+    columns["tags"].append([",".join(map(str, rng.choice(50, 8 + row % 4) + 0.5)) for row in rows])
+    columns["embedding"] += [[spell(own) for own in rng.normal(size=(300, 9)).astype(str)] for spell in SPELLINGS]
     for kind, examples in columns.items():
         assert [read_as(cells).kind for cells in examples] == [kind] * len(examples)
-    assert read_as(columns["tags"][-1], "embedding").length == 3
+    assert read_as(columns["tags"][-2], "embedding").length == 3
     assert read_as(columns["embedding"][1], "tags").kind == "tags"
     assert read_as(columns["tags"][0], "text").separator == ""
 
@@ -114,6 +123,45 @@ def test_a_word_is_learnt_in_any_script(letters, length, space):
     texts = [space.join(rng.permutation([*rng.choice(known[6:], 5), known[rng.integers(3) + 3 * y]])) for y in labels]
     model = OrdBoostClassifier(**QUICK).fit({"note": texts[:900]}, labels[:900])
     assert roc_auc_score(labels[900:], model.predict_proba({"note": list(map(str.upper, texts[900:]))})[:, 1]) > 0.98
+
+
+def test_words_that_never_recur_are_read_letter_by_letter(tmp_path):
+    rng = np.random.default_rng(0)
+    names = made_up_words(rng, "abcdeéжз", 1000, 9)
+    labels = np.array([name.endswith("a") or "éж" in name for name in names])
+    model = OrdBoostClassifier(**QUICK).fit({"name": names[:800]}, labels[:800])
+    served = pd.DataFrame({"name": [*map(str.upper, names[800:]), None, "a\0b \n好?"]})
+    chances = model.predict_proba(served)
+    assert roc_auc_score(labels[800:], chances[:200, 1]) > 0.97
+    effect = effect_of(model.model_, open_source(served), 0, model.shap_values(served))
+    assert {"a␣", "éж"} <= set(effect.means.index)
+    model.to_onnx(tmp_path / "model.onnx")
+    inputs = {"name": served["name"].to_numpy(object, na_value="")}
+    [exported] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(["probabilities"], inputs)
+    np.testing.assert_allclose(exported, chances, atol=1e-5)
+    model.save(tmp_path / "model")
+    np.testing.assert_array_equal(ordboost.load(tmp_path / "model").predict_proba(served), chances)
+    assert read_as([f"{name}{row}" for row, name in enumerate(names)]).kind == "identifier"
+    assert read_as([f"{name}{row}" for row, name in enumerate(names)], "text").separator == GAP
+
+
+def test_listed_sentences_are_served_as_they_were_learnt():
+    rng = np.random.default_rng(0)
+    known = made_up_words(rng, "abcdefgh", 30)
+    source = open_source({"c": [[", ".join(rng.choice(known, 2)) + " a" for _ in range(2)] for _ in range(200)]})
+    column, fields, values = detect_column("c", source, 0)
+    assert column.kind == "text"
+    np.testing.assert_array_equal(encode(column, fields, source.column("c"))[0].ids, values[0].ids)
+
+
+def test_a_version_1_model_still_splits_on_spaces_alone():
+    folder = Path(__file__).parent / "golden" / "v1"
+    model, rows = load_model(folder / "identity.ordboost"), pd.read_parquet(folder / "rows.parquet")
+    spaced, loud, joined, unknown = (
+        model.raw_scores(open_source(rows.assign(review=text)))
+        for text in ("old x large", "OLD x Large", "old,x,large", "x")
+    )
+    assert (spaced == loud).all() and (joined == unknown).all() and (spaced != joined).any()
 
 
 def test_a_word_that_only_keeps_company_gets_no_weight():

@@ -1,6 +1,5 @@
 """One column's SHAP values, set against the column's own values."""
 
-import unicodedata
 from dataclasses import dataclass
 from typing import cast
 
@@ -14,7 +13,7 @@ from ordboost.features.linear import project
 from ordboost.features.table import dense_numbers
 from ordboost.frames import Column, Source, Vectors, read_numbers
 from ordboost.frames.cells import Cells
-from ordboost.frames.tokens import STEM_MARK
+from ordboost.frames.tokens import STEM_MARK, Tokenizer
 from ordboost.frames.words import learn_vocabulary
 from ordboost.model.model import Model
 
@@ -61,7 +60,7 @@ def effect_of(model: Model, source: Source, column: int, contributions: np.ndarr
         return scored
     if about.kind in ("categorical", "text", "tags", "boolean") or not parts.keys() & {"value", "trend", "present"}:
         cells = about.cells(source.column(schema.match(source)[column]))
-        if about.kind in ("text", "tags") and "words" in parts:
+        if (about.kind == "text" or about.tokenizer.has_tags) and "words" in parts:
             return _term_effect(about, cells, contributions)
         names = pd.Series(cells.spread(np.array(cells.names.to_pylist(), object)), dtype=object)
         return _level_effect(about.name, names, contributions)
@@ -123,25 +122,33 @@ def _level_effect(title: str, names: pd.Series, contributions: np.ndarray, by_ef
 
 def _term_effect(column: Column, cells: Cells, contributions: np.ndarray) -> LevelEffect:
     """The terms whose rows get the most, up or down. Stems would only repeat their words."""
-    vocabulary = learn_vocabulary(column.name, cells.names, 2 * cells.counts, column.tokenizer)  # in even one row
+    tokenizer = column.tokenizer
+    vocabulary = learn_vocabulary(column.name, cells.names, 2 * cells.counts, tokenizer)  # in even one row
     starts, ids = vocabulary.per_string.take(cells.index)
     has_term = sparse.csr_array((np.ones(len(ids)), ids, starts), (len(cells), len(vocabulary.terms)))
     has_term.sum_duplicates()
     has_term = has_term.sign()
     counts = has_term.sum(axis=0).astype(int)
     means = has_term.T @ contributions / counts[:, None]
-    # A term of a few rows must not stand for the column, and a phrase is of use only if none of its words is shown.
+    # A term of a few rows must not stand for the column.
     sizes = np.abs(means).max(axis=1, initial=0) * counts / (counts + 20)
     common = np.flatnonzero(counts >= min(5, counts.max(initial=0)))
     shown: dict[str, int] = {}
     for term in common[np.argsort(-sizes[common], kind="stable")[: 20 * MOST_LEVELS]].tolist():
-        name = unicodedata.normalize("NFC", vocabulary.terms[term].as_py())
-        is_stem = column.tokenizer.has_stems and name.endswith(STEM_MARK)
-        repeats = not column.separator and any(set(name.split()) & set(other.split()) for other in shown)
-        if not (is_stem or repeats) and len(shown) < MOST_LEVELS:
+        name = tokenizer.shown(vocabulary.terms[term].as_py())
+        is_stem = tokenizer.has_stems and name.endswith(STEM_MARK)
+        if len(shown) < MOST_LEVELS and not is_stem and not any(_overlap(tokenizer, name, other) for other in shown):
             shown[name] = term
-    title, terms = f"{column.name}: rows with the {'tag' if column.kind == 'tags' else 'word'}", list(shown.values())
+    noun = "tag" if tokenizer.has_tags else "letters" if tokenizer.is_by_letter else "word"
+    title, terms = f"{column.name}: rows with the {noun}", list(shown.values())
     return _ranked(LevelEffect(title, pd.DataFrame(means[terms], list(shown)), counts[terms]))
+
+
+def _overlap(tokenizer: Tokenizer, term: str, other: str) -> bool:
+    """Whether one of two terms would mostly repeat the other."""
+    if tokenizer.is_by_letter:
+        return term in other or other in term
+    return not tokenizer.has_tags and not set(term.split()).isdisjoint(other.split())
 
 
 def _projection_effect(model: Model, source: Source, field: int, contributions: np.ndarray) -> NumberEffect | None:

@@ -93,10 +93,7 @@ def _detect(name: str, source: HasColumns, index: int, declared_kind: str | None
     if kind == "embedding" or (not kind and (are_vectors(raw) if is_list(raw) else spells_vectors(raw))):
         return _embedding(name, index, as_lists(name, raw), is_declared=bool(kind))
     if is_list(raw) and kind in ("", "tags", "text"):
-        items = spelt_items(name, raw)
-        separator = TAG_SEPARATORS[0 if kind == "text" else int(np.argmin(separator_counts(items)))]
-        detector = _Detector(Cells(name, joined_items(raw, items, separator)), index, kind)
-        return detector.lists(kind, separator)
+        return _lists(name, index, raw, kind)
     detector = _Detector(cells_of(name, raw, style), index, declared_kind or "")
     return detector.declared(kind, _STYLES.get(style, "")) if kind else detector.detect()
 
@@ -106,6 +103,19 @@ def _sparse(name: str, index: int, raw: SparseNumbers) -> Detected:
         return Column(name, "constant", "every value is the same"), [], []
     column, fields = Column(name, "numeric", "sparse numbers"), [Field(index, "value")]
     return column, fields, encode(column, fields, raw)
+
+
+def _lists(name: str, index: int, lists: pa.Array, kind: str) -> Detected:
+    """Tags are joined by the separator that they hold least. Items that turn out to be text are joined as text is."""
+    items = spelt_items(name, lists)
+
+    def read(split_as: str, separator: str) -> Detected:
+        return _Detector(Cells(name, joined_items(lists, items, separator)), index, kind).lists(split_as, separator)
+
+    separator = TAG_SEPARATORS[int(np.argmin(separator_counts(items)))]
+    found = read(kind, separator)
+    joiner = found[0].tokenizer.joiner
+    return read("text", joiner) if found[0].kind == "text" and joiner != separator else found
 
 
 def _embedding(name: str, index: int, lists: pa.Array, is_declared: bool) -> Detected:
@@ -321,16 +331,13 @@ class _Detector:
             return self.constant(empty=not len(levels))
         wants_words = split_as or (not self.is_declared and (is_unique or len(levels) >= MIN_LEVELS_FOR_WORDS))
         word_fields, words = self.words(split_as) if wants_words else ([], [])
-        are_tags = bool(self.tokenizer.separator)
-        if are_tags and (split_as or is_unique or 2 * len(levels) > n_present):
-            return self.of_terms(word_fields, words)
-        if is_unique:
+        if is_unique or (self.tokenizer.has_tags and (split_as or 2 * len(levels) > n_present)):
             return self.of_terms(word_fields, words)
         field = Field.of_levels(self.index, "level", levels)
         kind = "text" if words and (split_as or 2 * len(levels) > n_present) else "categorical"
         reason = f"{len(levels):,} {reason or 'levels'}"
         if words:
-            reason += f", read through {word_fields[0].n_levels:,} {'tags' if are_tags else 'terms'} as well"
+            reason += f", read through {self.counted(word_fields[0])} as well"
         return self.column(kind, reason), [field, *word_fields], [code_names(field, cells), *words]
 
     def lists(self, split_as: str, separator: str) -> Detected:
@@ -345,11 +352,16 @@ class _Detector:
         fields = [Field(self.index, "present")] if self.cells.counts.sum() < len(self.cells) else []
         if not words:
             column = self.column("identifier", "the values hardly ever repeat")
-        elif separator := self.tokenizer.separator:
-            column = self.column("tags", f"{word_fields[0].n_levels:,} tags, in lists or joined by {separator!r}")
+        elif self.tokenizer.has_tags:
+            joined = f"in lists or joined by {self.tokenizer.separator!r}"
+            column = self.column("tags", f"{self.counted(word_fields[0])}, {joined}")
         else:
-            column = self.column("text", f"free text, read through {word_fields[0].n_levels:,} terms")
+            column = self.column("text", f"free text, read through {self.counted(word_fields[0])}")
         return column, fields + word_fields, encode_cells(column, fields, self.cells) + words
+
+    def counted(self, field: Field) -> str:
+        noun = "tags" if self.tokenizer.has_tags else "runs of letters" if self.tokenizer.is_by_letter else "terms"
+        return f"{field.n_levels:,} {noun}"
 
     def words(self, split_as: str = "", separator: str = "") -> tuple[list[Field], list[Values]]:
         """Settle the tokenizer. Return the words field and its values, or nothing if the levels share no terms."""

@@ -18,7 +18,7 @@ from ordboost.frames.levels import Index, Respellings, plain_names
 from ordboost.frames.lists import Vectors, joined_items, read_vectors, spelt_items
 from ordboost.frames.numbers import Numbers, spell_numbers
 from ordboost.frames.raw import Raw, SparseNumbers, Untyped, is_list
-from ordboost.frames.tokens import TAG_SEPARATORS, Tokenizer
+from ordboost.frames.tokens import Tokenizer
 from ordboost.frames.words import Words, known_terms
 from ordboost.frames.zones import offsets_of
 
@@ -79,8 +79,8 @@ class Column:
         if self.kind == "embedding":
             present = read_vectors(self.name, raw, self.length).present()
             raw = from_strings(["(present)"]).take(from_numpy(np.zeros(len(present), np.int8), ~present))
-        if is_list(raw) and (self.separator in TAG_SEPARATORS or self.kind in ("text", "identifier")):
-            raw = joined_items(raw, spelt_items(self.name, raw), self.separator or TAG_SEPARATORS[0])
+        if is_list(raw) and (self.tokenizer.has_tags or self.kind in ("text", "identifier")):
+            raw = joined_items(raw, spelt_items(self.name, raw), self.tokenizer.joiner)
         decimal = "" if self.kind == "datetime" else self.style
         notation = Notation(decimal, self.unit, self.verbatim, self.extended_forms)
         return cells_of(self.name, raw, self.style if self.firm_style else "", notation)

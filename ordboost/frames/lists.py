@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ordboost.frames.buffers import TEXT, blank_out, contains, from_strings, matches, select, to_numpy
-from ordboost.frames.cells import Cells
+from ordboost.frames.cells import GLIMPSE, Cells, sample_places
 from ordboost.frames.raw import Raw, Untyped, as_arrow, is_list, list_array
 from ordboost.limits import check_vector_length
 
 _SHORTEST_EMBEDDING = 8  # shorter lists of fractions, such as prices, may have one length by chance
-_SPELT_VECTOR = rf"\s*\[\s*(?:[-+\d.ena]+[,\s]+){{{_SHORTEST_EMBEDDING - 1},}}[-+\d.ena]+\s*\]\s*"
+_SPELT_VECTOR = rf"[\[\s]*(?:[-+\d.ena]+[,\s]+){{{_SHORTEST_EMBEDDING - 1},}}[-+\d.ena]+[\]\s]*"
 
 
 class Vectors(NamedTuple):
@@ -69,27 +69,33 @@ def are_vectors(lists: pa.Array) -> bool:
 
 
 def spells_vectors(raw: Raw) -> bool:
-    """Whether the cells are long lists of fractions that were written out, as in a CSV file."""
+    """Whether most cells are long lists of fractions of one length that were written out, as in a CSV file."""
     strings = raw.strings if isinstance(raw, Untyped) else raw
-    if not isinstance(strings, pa.StringArray | pa.LargeStringArray) or not contains(strings.cast(TEXT), b"["):
+    if not isinstance(strings, pa.StringArray | pa.LargeStringArray) or not contains(strings.cast(TEXT), b"."):
         return False
-    is_vector = matches(strings, _SPELT_VECTOR) & matches(strings, r".*\d\.\d.*")
-    return bool(2 * is_vector.sum() > np.count_nonzero(to_numpy(pc.binary_length(strings), 0)))
+    filled = np.flatnonzero(to_numpy(pc.binary_length(strings), 0))
+    if not matches(select(strings, filled[sample_places(len(filled))[:GLIMPSE]]), _SPELT_VECTOR).any():
+        return False
+    lists = _split_numbers(select(strings, matches(strings, _SPELT_VECTOR) & matches(strings, r".*\d\.\d.*")))
+    return bool(2 * np.count_nonzero(_lengths(lists) == usual_length(lists)) > len(filled))
 
 
-def as_lists(name: str, raw: Raw) -> pa.Array:
-    """Lists as they are, and text such as "[0.5, 1]" or "[0.5 1]" as lists of text."""
-    cells = as_arrow(raw)
-    if is_list(cells):
-        return cells
-    spelt = Cells(name, cells)
-    if (others := spelt.stated & ~matches(spelt.strings, r"\[[^\[]*\]")).any():
-        spelt.refuse(others, "must hold lists of numbers")
-    strings = select(blank_out(spelt.strings, ~spelt.stated), spelt.index)
+def _split_numbers(strings: pa.Array) -> pa.Array:
     lists = pc.ascii_split_whitespace(pc.replace_substring(pc.ascii_trim(strings, "[], \n"), ",", " "))
     is_filled = to_numpy(pc.binary_length(lists.flatten())) > 0
     lengths = np.diff(np.append(0, np.cumsum(is_filled))[to_numpy(lists.offsets)])
     return list_array(lengths, select(lists.flatten(), is_filled))
+
+
+def as_lists(name: str, raw: Raw) -> pa.Array:
+    """Lists as they are, and text such as "[0.5, 1]" or "0.5 1" as lists of text."""
+    cells = as_arrow(raw)
+    if is_list(cells):
+        return cells
+    spelt = Cells(name, cells)
+    if (others := spelt.stated & ~matches(spelt.strings, r"\[[^\[]*\]|[^\[]*[, ][^\[]*")).any():
+        spelt.refuse(others, "must hold lists of numbers")
+    return _split_numbers(select(blank_out(spelt.strings, ~spelt.stated), spelt.index))
 
 
 def read_vectors(name: str, raw: Raw, length: int) -> Vectors:

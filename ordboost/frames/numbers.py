@@ -172,7 +172,8 @@ def level_names(strings: pa.Array) -> pa.Array:
 
 def is_level_name(text: str) -> bool:
     """Tell, cheaply and erring towards no, whether `tidy` and `level_names` would leave the text alone."""
-    return text != "" and text.isprintable() and text.strip() == text and not _RESPELT.match(text)
+    is_printable = text.isprintable() or "".join(text.split()).isprintable()  # line breaks may be within it
+    return text != "" and is_printable and text.strip() == text and not _RESPELT.match(text)
 
 
 def spell_numbers(array: pa.Array) -> pa.Array:

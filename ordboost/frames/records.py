@@ -14,7 +14,6 @@ from ordboost.frames.lists import Vectors
 from ordboost.frames.numbers import MISSING_MARKERS, is_level_name
 from ordboost.frames.raw import as_raw
 from ordboost.frames.times import DAY, DAY_FIRST
-from ordboost.frames.tokens import TAG_SEPARATORS
 from ordboost.frames.words import Words
 from ordboost.frames.zones import offsets_of
 from ordboost.limits import MAX_TEXT_BYTES
@@ -133,7 +132,7 @@ def _text_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
         return _mixed_shortcut(column, fields)
     coded = next((field for field in fields if field.form == "code"), None)
     has_words, has_notation = any(field.form == "words" for field in fields), column.style == "," or column.unit
-    terms_of, takes_lists = column.tokenizer.terms_of, column.separator in TAG_SEPARATORS
+    terms_of, takes_lists = column.tokenizer.terms_of, column.tokenizer.has_tags
 
     def read(cell: Any) -> Sequence[Scalar] | None:
         if takes_lists and type(cell) in (list, np.ndarray) and all(type(item) in (str, int) for item in cell):

@@ -1,4 +1,4 @@
-"""Decide whether a column's text is tags, words, or names that are only of use whole."""
+"""Decide whether a column's text is tags, words, letters, or names that are only of use whole."""
 
 from __future__ import annotations
 
@@ -8,16 +8,18 @@ import pyarrow.compute as pc
 
 from ordboost.frames.buffers import contains, matches, pack_strings, select, to_numpy
 from ordboost.frames.cells import SAMPLE_ROWS, Cells, sample_places
-from ordboost.frames.tokens import LONGEST_PHRASE, TAG_SEPARATORS, UNSPACED_ALPHABETS, Tokenizer
-from ordboost.frames.words import Vocabulary, learn_vocabulary
+from ordboost.frames.tokens import GAP, LONGEST_PHRASE, TAG_SEPARATORS, UNSPACED_ALPHABETS, Tokenizer
+from ordboost.frames.words import BATCH_BYTES, Vocabulary, checked_starts, learn_vocabulary
 
 Splitting = tuple[Tokenizer, Vocabulary]
 
 _JOINED_SHARE = 0.3  # of the distinct values have the separator. Fewer are names that happen to hold a comma
 _RECURRING_SHARE = 0.7  # of tags are in other values too. Under a third of the clauses of short reviews are
 _LONGEST_TAG = 60  # bytes, on average: room for a UUID or a few words of Cyrillic
+_NEW_SHARE = 0.6  # of the letters are in new words. Even a hundred sentences stay below it, and do better by words
 _FEWEST_WORDS = 20  # shared by values without spaces. Identifiers have a few prefixes, and addresses a few domains
-_WORD = r"[^\d *]+|[^\x00-\x7f]( [^\x00-\x7f])+"  # no digit, stem or phrase, unless it is a run of single letters
+# A token with no digit, or with two letters first, as in "tag12". No stem or phrase, unless it is of single letters.
+_WORD = r"[^\d *]+|[^\d *]{2}[^ *]*|[^\x00-\x7f]( [^\x00-\x7f])+"
 
 
 def find_splitting(cells: Cells, kind: str = "", separator: str = "") -> Splitting | None:
@@ -26,10 +28,13 @@ def find_splitting(cells: Cells, kind: str = "", separator: str = "") -> Splitti
         return _learnt(cells, Tokenizer(separator or commonest_separator(cells.names)))
     if kind != "text" and (tags := _as_tags(cells, separator)):
         return tags
+    # The digits of a serial number would only tell where its row lay in the table.
+    if (kind or not _mostly_hold(cells, "[0-9]")) and _has_new_words(cells):
+        return _learnt(cells, Tokenizer(GAP, LONGEST_PHRASE))
     has_spaces = contains(cells.names, b" ")
     if not (kind or has_spaces or _may_share_words(cells)):
         return None
-    found = _learnt(cells, _for_text(cells.names))
+    found = _learnt(cells, _for_text(cells))
     if kind or _shares_words(found[1], cells.counts.sum()):
         return found
     return found if has_spaces and _learnt(cells, Tokenizer(" "))[1].links.any() else None
@@ -67,10 +72,24 @@ def _as_tags(cells: Cells, separator: str) -> Splitting | None:
     return found if is_tags and (is_list or vocabulary.links.any()) else None
 
 
-def _for_text(strings: pa.Array) -> Tokenizer:
+def _mostly_hold(cells: Cells, pattern: str) -> bool:
+    holds = to_numpy(pc.match_substring_regex(cells.names, pattern), False)
+    return bool(2 * holds.sum() > np.count_nonzero(cells.counts))
+
+
+def _has_new_words(cells: Cells) -> bool:
+    """Whether much of a new row would be words that training never met: as much as is in words that occur only once."""
+    n_bytes = checked_starts(cells.name, cells.names)[-1]
+    drawn = np.arange(0, len(cells.names), 1 + n_bytes // BATCH_BYTES)
+    tokens, starts, ids = Tokenizer().split(select(cells.names, drawn))
+    counts = np.bincount(ids, cells.counts[drawn].repeat(np.diff(starts)), len(tokens))
+    sizes = counts * to_numpy(pc.utf8_length(tokens))
+    return bool(sizes[counts == 1].sum() > _NEW_SHARE * sizes.sum())
+
+
+def _for_text(cells: Cells) -> Tokenizer:
     """Pairs of words, or longer runs of letters where most of the text is in an alphabet that has no spaces."""
-    in_alphabet = to_numpy(pc.match_substring_regex(strings, UNSPACED_ALPHABETS), False)
-    return Tokenizer("", LONGEST_PHRASE if 2 * in_alphabet.sum() > len(strings) - strings.null_count else 2)
+    return Tokenizer("", LONGEST_PHRASE if _mostly_hold(cells, UNSPACED_ALPHABETS) else 2)
 
 
 def _shares_words(vocabulary: Vocabulary, n_rows: float) -> bool:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from ordboost.frames.buffers import pack_strings, unpack_strings
 from ordboost.frames.fields import FORMS, PARTS, Column, Field
 from ordboost.frames.times import DAY_FIRST, MONTH_FIRST
-from ordboost.frames.tokens import LONGEST_PHRASE, TAG_SEPARATORS
+from ordboost.frames.tokens import GAP, LONGEST_PHRASE, TAG_SEPARATORS
 from ordboost.frames.zones import offsets_of
 from ordboost.limits import MAX_VECTOR_LENGTH
 
@@ -76,8 +76,8 @@ def _column(entry: Any, version: int) -> Column:
     _require(column.style in styles, f"unknown style {column.style!r}")
     _require(abs(column.origin) <= limit, f"the origin of {column.name!r} is out of range")
     _require(len(column.unit) <= _LONGEST_UNIT and column.unit.isprintable(), f"{column.name!r} has no proper unit")
-    _require(column.separator in ("", " ", *TAG_SEPARATORS), f"unknown separator {column.separator!r}")
-    longest = 1 if column.separator else LONGEST_PHRASE
+    _require(column.separator in ("", " ", GAP, *TAG_SEPARATORS), f"unknown separator {column.separator!r}")
+    longest = LONGEST_PHRASE if column.separator in ("", GAP) else 1
     _require(1 <= column.phrase_length <= longest, f"the phrases of {column.name!r} are too short or too long")
     lengths = range(1, MAX_VECTOR_LENGTH + 1) if column.kind == "embedding" else [0]
     _require(column.length in lengths, f"the vectors of {column.name!r} are too short or too long")

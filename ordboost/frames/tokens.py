@@ -18,7 +18,8 @@ from ordboost.frames.buffers import contains, from_numpy, from_strings, pack_str
 from ordboost.frames.levels import one_case
 
 TAG_SEPARATORS = (",", "|", ";")
-LONGEST_PHRASE = 4  # tokens. So many single letters are about as telling as two words
+GAP = "\u2423"  # ␣, the token for a space and for each end of a text that is read letter by letter
+LONGEST_PHRASE = 5  # tokens. Runs of five letters did 1% to 5% better than runs of four
 STEM_LENGTH, STEM_MARK = 4, "*"  # of 3, 4 and 6 letters, endings and inner pieces, these helped most
 # Thai and Lao, Myanmar, Khmer, the Tai scripts, Balinese and Javanese: alphabets with no spaces between words.
 UNSPACED_ALPHABETS = "[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u1950-\u19df\u1a20-\u1aaf\u1b00-\u1b7f\ua980-\ua9df]"
@@ -49,6 +50,10 @@ def _in_text(character: str) -> str:
     return "".join(f" {own} " if _stands_alone(own) else own for own in _folded(character))
 
 
+def _in_letters(character: str) -> str:
+    return "".join(f" {own} " for own in _folded(character).replace(" ", GAP))
+
+
 def _in_tags(character: str) -> str:
     return _folded(character).translate(_LIST_SYNTAX)
 
@@ -63,7 +68,7 @@ class _Table(dict[int, str]):
         return self.setdefault(code, self.translation(chr(code)))
 
 
-_TEXT, _TAGS = _Table(_in_text), _Table(_in_tags)
+_TABLES = {"": _Table(_in_text), GAP: _Table(_in_letters)} | dict.fromkeys(TAG_SEPARATORS, _Table(_in_tags))
 
 
 def ascii_lower(text: str) -> str:
@@ -71,7 +76,7 @@ def ascii_lower(text: str) -> str:
 
 
 class Tokenizer(NamedTuple):
-    """The separator is "" for text in any script, one of TAG_SEPARATORS, or " " for plain words.
+    """The separator is "" for words in any script, GAP for letters, one of TAG_SEPARATORS, or " " for plain words.
 
     Plain words keep their punctuation, are lowercased only in ASCII, and count as often as they occur.
     """
@@ -88,8 +93,26 @@ class Tokenizer(NamedTuple):
         return not self.separator
 
     @property
+    def is_by_letter(self) -> bool:
+        return self.separator == GAP
+
+    @property
+    def has_tags(self) -> bool:
+        return self.separator in TAG_SEPARATORS
+
+    @property
+    def joiner(self) -> str:
+        """Between the items of a list that is read as one string."""
+        return self.separator if self.has_tags else TAG_SEPARATORS[0]
+
+    @property
+    def _delimiter(self) -> str:
+        """Between the tokens of a translated text."""
+        return self.separator if self.has_tags else " "
+
+    @property
     def _table(self) -> _Table:
-        return _TAGS if self.separator else _TEXT
+        return _TABLES[self.separator]
 
     def translate_one(self, character: str) -> str:
         """Without remembering the answer."""
@@ -100,7 +123,7 @@ class Tokenizer(NamedTuple):
 
     def terms_of(self, text: str) -> list[str]:
         """One cell's tokens, stems and phrases."""
-        pieces = self.translate(text).split(self.separator or " ")
+        pieces = self.translate(f" {text} " if self.is_by_letter and text else text).split(self._delimiter)
         tokens = [token for piece in pieces if (token := piece.strip(" "))]
         if self.is_plain:
             return tokens
@@ -111,12 +134,19 @@ class Tokenizer(NamedTuple):
             terms.update(map(" ".join, zip(*(tokens[first:] for first in range(length)), strict=False)))
         return list(terms)
 
+    def shown(self, term: str) -> str:
+        """A term as people would write it."""
+        return unicodedata.normalize("NFC", term.replace(" ", "") if self.is_by_letter else term)
+
     def split(self, strings: pa.Array) -> tuple[pa.Array, np.ndarray, np.ndarray]:
         """Return the distinct tokens, where each string's begin, and their ids in the order of the text."""
-        separator = self.separator or " "
+        if self.is_by_letter:
+            space, blank = from_strings([" ", ""])
+            padded = pc.binary_join_element_wise(blank, strings, blank, space)
+            return _split(self._translated(pc.if_else(pc.not_equal(strings, blank), padded, blank)), " ")
         # Most pieces between separators recur, and each distinct one is translated and split just once.
-        pieces, piece_starts, piece_ids = _split(strings, separator)
-        tokens, starts, ids = _split(self._translated(pieces), separator)
+        pieces, piece_starts, piece_ids = _split(strings, self._delimiter)
+        tokens, starts, ids = _split(self._translated(pieces), self._delimiter)
         in_order = select(pa.LargeListArray.from_arrays(from_numpy(starts), from_numpy(ids)), piece_ids)
         return tokens, to_numpy(in_order.offsets)[piece_starts], to_numpy(in_order.flatten())
 

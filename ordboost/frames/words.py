@@ -16,7 +16,7 @@ from ordboost.frames.tokens import STEM_LENGTH, STEM_MARK, Tokenizer
 from ordboost.kernels.terms import gather_terms
 from ordboost.limits import MAX_TERMS, check_text_length
 
-_BATCH_BYTES = 1 << 23  # of text, which takes some twenty times that while it is split
+BATCH_BYTES = 1 << 23  # of text, which takes some twenty times that while it is split
 
 
 class Words(NamedTuple):
@@ -46,11 +46,17 @@ class Words(NamedTuple):
         return Words(np.cumsum(lengths), np.concatenate([part.ids for part in parts]))
 
 
-def _batches(name: str, strings: pa.Array) -> Iterator[slice]:
-    """There is at least one."""
+def checked_starts(name: str, strings: pa.Array) -> np.ndarray:
+    """Where each string's bytes begin, and the last one's end. A string too long to be split is refused."""
     starts = pack_strings(strings)[0]
     check_text_length(name, int(np.diff(starts).max(initial=0)))
-    edges = np.unique(starts[:-1].searchsorted(np.arange(_BATCH_BYTES, starts[-1], _BATCH_BYTES))).tolist()
+    return starts
+
+
+def _batches(name: str, strings: pa.Array) -> Iterator[slice]:
+    """There is at least one."""
+    starts = checked_starts(name, strings)
+    edges = np.unique(starts[:-1].searchsorted(np.arange(BATCH_BYTES, starts[-1], BATCH_BYTES))).tolist()
     return itertools.starmap(slice, itertools.pairwise([0, *edges, len(strings)]))
 
 

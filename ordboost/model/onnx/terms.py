@@ -30,15 +30,23 @@ def term_ids(graph: Graph, cells: Tensor, tokenizer: Tokenizer, field: Field) ->
 def _terms(graph: Graph, cells: Tensor, tokenizer: Tokenizer) -> Tensor:
     """Padding makes phrases that end in a space and stems that are only their mark. No vocabulary has those."""
     translated = _translated(graph, cells, tokenizer)
-    if tokenizer.separator:
+    if tokenizer.has_tags:
         return graph.trimmed(graph.StringSplit(translated, delimiter=tokenizer.separator, n_outputs=2))
     tokens = graph.StringSplit(translated, n_outputs=2)
-    beginnings = graph.Gather(_matches(graph, tokens, f"^.{{{STEM_LENGTH}}}"), 0, axis=2)
-    terms = [graph.StringConcat(graph.Where(graph.Equal(beginnings, ""), " ", beginnings), STEM_MARK), tokens]
+    terms = [_stems(graph, tokens), tokens] if tokenizer.has_stems else [tokens]
     for extra in range(1, tokenizer.phrase_length):
         heads, tails = graph.Slice(terms[-1], [0], [-1], [1]), graph.Slice(tokens, [extra], [_END], [1])
         terms.append(graph.StringConcat(graph.StringConcat(heads, " "), tails))
     return graph.Concat(*terms, axis=1)
+
+
+def _stems(graph: Graph, tokens: Tensor) -> Tensor:
+    beginnings = graph.Gather(_matches(graph, tokens, f"^.{{{STEM_LENGTH}}}"), 0, axis=2)
+    return graph.StringConcat(graph.Where(graph.Equal(beginnings, ""), " ", beginnings), STEM_MARK)
+
+
+def _spaced(graph: Graph, strings: Tensor) -> Tensor:
+    return graph.StringConcat(graph.StringConcat(" ", strings), " ")
 
 
 def _matches(graph: Graph, strings: Tensor, pattern: str) -> Tensor:
@@ -48,11 +56,13 @@ def _matches(graph: Graph, strings: Tensor, pattern: str) -> Tensor:
 
 def _translated(graph: Graph, cells: Tensor, tokenizer: Tokenizer) -> Tensor:
     changes, standing_alone = _character_rules(tokenizer.separator)
-    pieces = _matches(graph, cells, f"(?s){_ORDINARY}|.")
+    if tokenizer.is_by_letter:
+        cells = graph.Where(graph.Equal(cells, ""), "", _spaced(graph, cells))
+    pieces = _matches(graph, cells, "(?s)." if tokenizer.is_by_letter else f"(?s){_ORDINARY}|.")
     unchanged = pieces
     if standing_alone:
-        spaced = graph.StringConcat(graph.StringConcat(" ", pieces), " ")
-        unchanged = graph.Where(graph.RegexFullMatch(pieces, pattern=f"[{standing_alone}]"), spaced, pieces)
+        is_alone = graph.RegexFullMatch(pieces, pattern=f"[{standing_alone}]")
+        unchanged = graph.Where(is_alone, _spaced(graph, pieces), pieces)
     changed = graph.look_up(pieces, changes, "\t")  # which nothing translates to
     return _joined(graph, graph.Where(graph.Equal(changed, "\t"), unchanged, changed))
 
@@ -61,9 +71,9 @@ def _translated(graph: Graph, cells: Tensor, tokenizer: Tokenizer) -> Tensor:
 def _character_rules(separator: str) -> tuple[dict[str, str], str]:
     """The characters that change; and, as the ranges of a pattern, those that only gain a space on each side."""
     characters = (own for own in map(chr, range(sys.maxunicode + 1)) if unicodedata.category(own) not in "Cn Co Cs")
-    translate, changes, alone = Tokenizer(separator).translate_one, {"\0": " "}, []
+    translate, changes, alone = Tokenizer(separator).translate_one, {}, []
     for character in characters:
-        if (translated := translate(character)) == f" {character} ":
+        if (translated := translate(character.replace("\0", " "))) == f" {character} ":
             alone.append(ord(character))
         elif translated != character:
             changes[character] = translated
