@@ -9,6 +9,7 @@ MAX_OUTPUTS = 2_000  # classes or targets
 MAX_COLUMNS = 1 << 21
 MAX_ROWS = 2**31 - 1  # in one process: kernels number rows in 32 bits
 MAX_TERMS = 200_000  # of a column's vocabulary: the commonest are kept
+VOCABULARY_BYTES = 1 << 25  # of the text that they are chosen on: its distinct terms take thirty times as much
 MAX_TEXT_BYTES = 1 << 24  # of a cell that is split into tokens
 MAX_VECTOR_LENGTH = 16_384
 MAX_DICT_KEYS = 1_000  # of a column of dicts, each of which is a pass over its cells

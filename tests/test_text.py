@@ -83,6 +83,15 @@ def test_batches_and_the_limit_on_terms_keep_the_commonest(monkeypatch):
     assert vocabulary.per_string.starts.tolist() == [0, 2, 3, 5, 6, 6, 7]
 
 
+def test_a_long_column_is_read_whole_through_the_terms_of_a_sample(monkeypatch):
+    monkeypatch.setattr(words, "VOCABULARY_BYTES", 9)
+    texts = from_strings(["a b", "c a", "a d", "c d", "e d", "c a"])
+    vocabulary = words.learn_vocabulary("c", texts, np.array([1, 1, 1, 5, 1, 1]), Tokenizer())
+    assert vocabulary.terms.to_pylist() == ["a", "d"]
+    assert vocabulary.per_string.ids.tolist() == [0, 0, 0, 1, 1, 1, 0]
+    assert (vocabulary.n_strings.tolist(), vocabulary.n_rows.tolist()) == ([4, 3], [4, 7])
+
+
 def test_how_columns_are_detected():
     rng, rows = np.random.default_rng(0), range(300)
     names = made_up_words(rng, "abcdefgh", 40)

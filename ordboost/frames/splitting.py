@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from ordboost.frames.buffers import contains, matches, pack_strings, select, to_numpy
 from ordboost.frames.cells import SAMPLE_ROWS, Cells, sample_places
 from ordboost.frames.tokens import GAP, LONGEST_PHRASE, TAG_SEPARATORS, UNSPACED_ALPHABETS, Tokenizer
-from ordboost.frames.words import BATCH_BYTES, Vocabulary, checked_starts, learn_vocabulary
+from ordboost.frames.words import BATCH_BYTES, Vocabulary, learn_vocabulary, spread_places
 
 Splitting = tuple[Tokenizer, Vocabulary]
 
@@ -79,8 +79,7 @@ def _mostly_hold(cells: Cells, pattern: str) -> bool:
 
 def _has_new_words(cells: Cells) -> bool:
     """Whether much of a new row would be words that training never met: as much as is in words that occur only once."""
-    n_bytes = checked_starts(cells.name, cells.names)[-1]
-    drawn = np.arange(0, len(cells.names), 1 + n_bytes // BATCH_BYTES)
+    drawn = spread_places(cells.name, cells.names, BATCH_BYTES)
     tokens, starts, ids = Tokenizer().split(select(cells.names, drawn))
     counts = np.bincount(ids, cells.counts[drawn].repeat(np.diff(starts)), len(tokens))
     sizes = counts * to_numpy(pc.utf8_length(tokens))

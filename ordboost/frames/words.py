@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -13,8 +14,8 @@ import pyarrow.compute as pc
 from ordboost.frames.buffers import from_numpy, from_strings, pack_strings, select, to_numpy
 from ordboost.frames.levels import Index
 from ordboost.frames.tokens import STEM_LENGTH, STEM_MARK, Tokenizer
-from ordboost.kernels.terms import gather_terms
-from ordboost.limits import MAX_TERMS, check_text_length
+from ordboost.kernels.terms import count_terms, gather_terms
+from ordboost.limits import MAX_TERMS, VOCABULARY_BYTES, check_text_length
 
 BATCH_BYTES = 1 << 23  # of text, which takes some twenty times that while it is split
 
@@ -46,16 +47,22 @@ class Words(NamedTuple):
         return Words(np.cumsum(lengths), np.concatenate([part.ids for part in parts]))
 
 
-def checked_starts(name: str, strings: pa.Array) -> np.ndarray:
+def _checked_starts(name: str, strings: pa.Array) -> np.ndarray:
     """Where each string's bytes begin, and the last one's end. A string too long to be split is refused."""
     starts = pack_strings(strings)[0]
     check_text_length(name, int(np.diff(starts).max(initial=0)))
     return starts
 
 
+def spread_places(name: str, strings: pa.Array, n_bytes: int) -> np.ndarray:
+    """Those of every string, or of an even spread of them that holds about `n_bytes`."""
+    share = min(1, n_bytes / max(_checked_starts(name, strings)[-1], 1))
+    return np.linspace(0, len(strings), math.ceil(share * len(strings)), endpoint=False).astype(np.int64)
+
+
 def _batches(name: str, strings: pa.Array) -> Iterator[slice]:
     """There is at least one."""
-    starts = checked_starts(name, strings)
+    starts = _checked_starts(name, strings)
     edges = np.unique(starts[:-1].searchsorted(np.arange(BATCH_BYTES, starts[-1], BATCH_BYTES))).tolist()
     return itertools.starmap(slice, itertools.pairwise([0, *edges, len(strings)]))
 
@@ -117,17 +124,22 @@ class Vocabulary(NamedTuple):
 
 def learn_vocabulary(name: str, strings: pa.Array, counts: np.ndarray, tokenizer: Tokenizer) -> Vocabulary:
     """Keep the commonest terms that are in at least two rows. `counts` gives the rows of each string."""
+    drawn = spread_places(name, strings, VOCABULARY_BYTES)
+    terms, per_string = _commonest_terms(name, select(strings, drawn), counts[drawn], tokenizer)
+    if len(drawn) < len(strings):
+        per_string = known_terms(name, strings, tokenizer, Index(terms))
+    n_strings, n_rows = _occurrences(per_string, counts, len(terms))
+    return Vocabulary(terms, per_string, n_strings, n_rows, (n_strings >= 2) & (n_rows < counts.sum()))
+
+
+def _commonest_terms(name: str, strings: pa.Array, counts: np.ndarray, tokenizer: Tokenizer) -> tuple[pa.Array, Words]:
     batches = list(_batches(name, strings))
     found, words = zip(*(_terms(strings[batch], tokenizer) for batch in batches), strict=True)
     encoded = pa.concat_arrays(found).dictionary_encode()
     terms, ids = encoded.dictionary, np.split(to_numpy(encoded.indices), np.cumsum(list(map(len, found)))[:-1])
-    in_strings, in_rows = np.zeros((2, len(terms)))
+    in_rows = np.zeros(len(terms))
     for batch, own, own_ids in zip(batches, words, ids, strict=True):
-        terms_in, owners = own.ids, np.repeat(np.arange(len(own.starts) - 1), np.diff(own.starts))
-        if tokenizer.is_plain:
-            owners, terms_in = np.divmod(np.unique(owners << 32 | terms_in), 1 << 32)
-        in_strings[own_ids] += np.bincount(terms_in, minlength=len(own_ids))
-        in_rows[own_ids] += np.bincount(terms_in, counts[batch][owners], len(own_ids))
+        in_rows[own_ids] += _occurrences(own, counts[batch], len(own_ids))[1]
     least = max(2, -np.partition(-in_rows, MAX_TERMS)[MAX_TERMS]) if len(terms) > MAX_TERMS else 2
     kept = np.flatnonzero(in_rows >= least)
     kept = kept[to_numpy(pc.sort_indices(select(terms, kept)))]
@@ -135,5 +147,11 @@ def learn_vocabulary(name: str, strings: pa.Array, counts: np.ndarray, tokenizer
     new_ids = np.full(len(terms), -1, np.int32)
     new_ids[kept] = np.arange(len(kept))
     per_string = Words.join([own.renumbered(new_ids[own_ids]) for own, own_ids in zip(words, ids, strict=True)])
-    links = (in_strings[kept] >= 2) & (in_rows[kept] < counts.sum())
-    return Vocabulary(select(terms, kept), per_string, in_strings[kept], in_rows[kept], links)
+    return select(terms, kept), per_string
+
+
+def _occurrences(words: Words, counts: np.ndarray, n_terms: int) -> np.ndarray:
+    """For each term: the strings that it is in, and their rows."""
+    totals, owned = np.zeros((n_terms, 2)), (np.require(own, requirements="W") for own in words)
+    count_terms(*owned, counts.astype(np.float64), np.full(n_terms, -1, np.int32), totals)
+    return totals.T

@@ -24,6 +24,19 @@ def gather_terms(
 
 
 @kernel
+def count_terms(
+    starts: np.ndarray, ids: np.ndarray, weights: np.ndarray, last_rows: np.ndarray, totals: np.ndarray
+) -> None:
+    """Add to `totals`, which is (terms, 2), the rows that hold each term and their weight. `last_rows` starts at -1."""
+    for row in range(len(starts) - 1):
+        for term in ids[starts[row] : starts[row + 1]]:
+            if last_rows[term] != row:
+                last_rows[term] = row
+                totals[term, 0] += 1
+                totals[term, 1] += weights[row]
+
+
+@kernel
 def add_weights(starts: np.ndarray, ids: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
     """Add up each row's terms' weights. `weights` is (terms, projections), and `sums` (rows, projections)."""
     for row in range(len(starts) - 1):
