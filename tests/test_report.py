@@ -169,6 +169,13 @@ def test_actual_against_expected_is_per_unit_of_exposure_and_by_any_column(data)
     assert ratio.startswith(f"{claims / premium:.2f} ± ")
 
 
+def test_a_segment_without_claims_is_no_surer_than_the_rest(data):
+    frame = data[0].assign(y=50.0 * (np.arange(N) % 20 == 19), broker=np.where(np.arange(N) < 10, "new", "old"))
+    save(OrdBoostRegressor(loss="tweedie", n_estimators=1, learning_rate=0.01), frame)
+    ratio, margin = map(float, report("--segment broker").row("new")[-1].split(" ± "))
+    assert ratio == 0 and margin == pytest.approx(2 * (19 / 10) ** 0.5, rel=0.1)  # ten rows that each claim 1 in 20
+
+
 def test_a_multilabel_report_counts_each_label_by_weight(data):
     X, y = data
     frame = X.assign(low=y > 0, high=y > 2)

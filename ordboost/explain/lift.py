@@ -32,11 +32,19 @@ def _is_amount(outcome: Outcome) -> bool:
     return bool(outcome.observed.min() >= 0 and outcome.predicted.min() > 0 and outcome.observed.any())
 
 
+def _variances(outcome: Outcome, sums: pd.DataFrame) -> pd.Series:
+    """A group that luck spared its events, or its large claims, has errors too small to tell its variance by."""
+    own, expected = sums["variance"], sums["expected"]
+    if outcome.observed.dtype == bool:
+        return own.clip(lower=expected * (1 - expected / sums["size"]))
+    if _is_amount(outcome) and not outcome.observed.all():  # sums of claims, whose variance grows as their number
+        return own.clip(lower=expected * own.sum() / expected.sum())
+    return own
+
+
 def _compared(outcome: Outcome, sums: pd.DataFrame) -> tuple[list[str], list[list[str | page.Shaded]]]:
     """A header, and for each group its rows, its two means, and how far they are apart."""
-    gap, margin = sums["actual"] - sums["expected"], _SURE * np.sqrt(sums["variance"])
-    if outcome.observed.dtype == bool:  # a group with no event has no errors to tell its own variance by
-        margin = _SURE * np.sqrt(np.maximum(sums["variance"], sums["expected"] * (1 - sums["expected"] / sums["size"])))
+    gap, margin = sums["actual"] - sums["expected"], _SURE * np.sqrt(_variances(outcome, sums))
     if is_amount := _is_amount(outcome):
         texts = [
             f"{1 + a:.2f} ± {b:.2f}" for a, b in zip(gap / sums["expected"], margin / sums["expected"], strict=True)
