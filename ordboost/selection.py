@@ -47,7 +47,11 @@ class _Shuffled(Source):
         return len(self.order)
 
     def _column(self, position: int) -> Raw:
-        if (name := self.names[position]) not in self.columns:
+        return self.column(self.names[position])
+
+    def column(self, name: str) -> Raw:
+        """It may be a struct's field, which has no position."""
+        if name not in self.columns:
             self.columns[name] = self.like.column(name)
         return take_rows(self.columns[name], self.order) if name == self.name else self.columns[name]
 
@@ -80,7 +84,7 @@ def select_columns(estimator: Any, X: Any, y: Any, *, cv: Any = 5, sample_weight
             most = len(dropped) // 2
     labels = _labels(X, folds.rows.source)
     return Selection(
-        [labels[name] for name in folds.names if name in current.kept or name in with_role],
+        [labels.get(name, name) for name in folds.names if name in current.kept or name in with_role],
         first.harm.mean().sort_values(ascending=False, kind="stable").rename(labels).rename(first.metric.name),
         pd.DataFrame(steps),
         folds.fitted(_keeping(current.kept, estimator, folds), folds.rows),

@@ -63,6 +63,12 @@ def test_an_array_gives_positions_and_a_metric_may_be_better_if_higher():
     assert found.estimator.predict(X).shape == (400,)
 
 
+def test_a_struct_s_fields_are_judged_one_by_one():
+    X, signal, _ = table(400)
+    nested = pd.DataFrame({"facts": X[["strong", "noise"]].to_dict("records"), "count": X["count"]})
+    assert select_columns(OrdBoostRegressor(**QUICK), nested, signal, cv=3).columns == ["facts.strong"]
+
+
 def test_the_command(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     X, signal, rng = table(400)

@@ -68,7 +68,7 @@ class _Table:
             how = "through its words" if "words" in forms else f"as {self.column.kind}"
             raise ValueError(
                 f"The column {self.column.name!r} is read {how}, which no table of points can list. "
-                "Declare it categorical or ignore it, in column_types."
+                "In column_types, ignore it, or declare it categorical if its values repeat."
             )
 
     def lines(self) -> Iterator[Line]:
