@@ -7,6 +7,7 @@ import numpy as np
 from ordboost.boosting.losses.survival import concordance
 from ordboost.dataset import Targets
 from ordboost.estimators import OrdBoostClassifier, OrdBoostRanker, OrdBoostRegressor
+from ordboost.features.oblique import learn_sums
 from ordboost.kernels.lookup import index_keys
 
 _N_ROWS = 600
@@ -29,6 +30,7 @@ def compile_kernels() -> None:
         if hasattr(estimator, "shap_values"):
             estimator.shap_values({name: column[:1] for name, column in X.items()})
     concordance(Targets(signal[:, None]), signal)
+    learn_sums([0], signal[:, None], np.ones((_N_ROWS, 2), np.float32), seed=0)
     index_keys(np.zeros(0, np.int64), np.full((2, 2), -1, np.int64))  # only large combinations are hashed
 
 

@@ -12,7 +12,7 @@ from ordboost.boosting.objective import Objective
 from ordboost.boosting.plan import Settings, Stopping
 from ordboost.dataset import Roles, read_dataset
 from ordboost.features.encoding import encoder_for
-from ordboost.features.specs import EffectSpec, KeySpec
+from ordboost.features.specs import EffectSpec, KeySpec, ObliqueSpec
 from ordboost.features.statistics import StatisticTargets
 from ordboost.planning.layout import Ensemble, View, laid_out, validation_for
 from ordboost.planning.offers import Offers
@@ -39,6 +39,7 @@ def plan_for(frame, objective, targets, n_members=1, effects=False, **settings):
     codes = [index for index, field in enumerate(dataset.table.schema.fields) if field.part == "level"]
     ensemble = Ensemble(n_members, Settings(**{"learning_rate": 0.3, "max_depth": 3} | settings), Stopping(9))
     features, validation = [*offers.base(), offers.key((codes[0], codes[1]))], validation_for(dataset, len(frame))
+    features.append(ObliqueSpec(tuple(dataset.table.binning)[:3]))
     if effects:
         features.append(EffectSpec((codes[0], offers.coarse(0, 6)), n_periods=5))
     keys = tuple(spec for spec in features if effects and isinstance(spec, KeySpec | EffectSpec))

@@ -18,8 +18,8 @@ from ordboost.features.definitions import (
     Projection,
     Statistic,
     WordStatistic,
-    operate,
 )
+from ordboost.features.operations import number_of
 from ordboost.frames import Schema, detect_column, open_source
 from ordboost.model.checks import radix_of
 from ordboost.model.forest import Forest
@@ -100,8 +100,10 @@ def with_intervals(model, frame):
 
 def _binned(fields, values, rng, n_borders, operation=""):
     """The borders are values of the table, so some rows sit exactly on each."""
-    numbers = operate(operation, [values[field] for field in fields]).astype(np.float64)
-    return Binned(fields, np.unique(rng.choice(np.append(numbers[np.isfinite(numbers)], 0), n_borders)), operation)
+    centres, weights = rng.normal(size=(2, len(fields)))
+    unbinned = Binned(fields, None, operation, centres if operation else (), weights if operation == "sum" else ())
+    numbers = number_of(unbinned, [values[field] for field in fields]).astype(np.float64)
+    return replace(unbinned, borders=np.unique(rng.choice(np.append(numbers[np.isfinite(numbers)], 0), n_borders)))
 
 
 def _features(schema, values, rng):
@@ -112,6 +114,7 @@ def _features(schema, values, rng):
     features = [_binned((index,), values, rng, rng.choice([3, 40, 254])) for index in numbers]
     if numbers:
         features += [_binned(tuple(rng.choice(numbers, 2).tolist()), values, rng, 20, sign) for sign in OPERATIONS]
+        features.append(_binned(tuple(numbers[:5]), values, rng, 20, "sum"))
     features += [Level(index) for index in codes if schema.fields[index].n_levels < 40]
     keys = [(index,) for index in codes] + [tuple(codes[start : start + 4]) for start in range(len(codes) - 1)]
     keys += [(code, _binned((number,), values, rng, 5)) for code, number in zip(codes, numbers, strict=False)]

@@ -83,7 +83,7 @@ def drawn(member):
 
 def splits_of(member):
     candidates, trees = member.growth.candidates, member.growth.trees
-    return [(column, candidates.low[i], candidates.high[i]) for column, i, _ in trees.splits[0, : trees.depths[0]]]
+    return [(column, candidates.low[i], candidates.high[i]) for column, i, *_ in trees.splits[0, : trees.depths[0]]]
 
 
 @pytest.mark.parametrize("task", TASKS)
@@ -116,15 +116,27 @@ def test_overflowing_gradients_cannot_overfill_the_sample():
     assert member.growth.sample.sizes.sum() < 0.12 * member.order.n_training
 
 
+@pytest.mark.parametrize("bins_offered", [3, 7])
+def test_thinned_trees_are_offered_few_borders_each_and_all_between_them(bins_offered):
+    member = started("squared", bins_offered=bins_offered)
+    candidates, thinned = member.growth.candidates, member.growth.thinned
+    assert set(thinned.candidates) == set(range(len(candidates.low)))
+    assert np.diff(thinned.first)[:, 0].max() <= bins_offered + 2 < np.diff(candidates.first)[0] / 2
+
+
+@pytest.mark.parametrize("bins_offered", [256, 5])
 @pytest.mark.parametrize(
     ("task", "gain_share", "subsample"), [("squared", 0, 1), ("logistic", 0.5, 0.6), ("softmax", 1, 0.6)]
 )
-def test_each_level_takes_the_best_split_of_a_brute_force_search(task, gain_share, subsample):
-    member = started(task, gain_share=gain_share, subsample=subsample, max_columns=13)
+def test_each_level_takes_the_best_split_of_a_brute_force_search(task, gain_share, subsample, bins_offered):
+    member = started(task, gain_share=gain_share, subsample=subsample, max_columns=13, bins_offered=bins_offered)
     perform(member, split_steps(3))
     (rows, cells), candidates, splits = drawn(member), member.growth.candidates, splits_of(member)
     bins, columns = member.bins[:, rows], member.growth.trees.columns[0]
-    offered = [(c, candidates.low[i], candidates.high[i]) for c in columns for i in range(*candidates.first[c : c + 2])]
+    thinned, first = member.growth.thinned, member.growth.thinned.first[member.growth.trees.phases[0]]
+    offered = [
+        (c, candidates.low[i], candidates.high[i]) for c in columns for i in thinned.candidates[first[c] : first[c + 1]]
+    ]
 
     def score(tree):
         return naive.split_score(cells, naive.leaves(bins, tree), member.plan.settings.reg_lambda, gain_share)

@@ -64,7 +64,7 @@ def test_the_committed_files_cover_the_format():
     features = [model.features[index] for model in models for index in model.forest.splits[:, 0]]
     assert {model.link for model in models} == set(LINKS)
     assert set(map(type, features)) == {Binned, Level, Projection, Statistic, WordStatistic}
-    assert {own.operation for own in features if isinstance(own, Binned)} == {"", *OPERATIONS}
+    assert {own.operation for own in features if isinstance(own, Binned)} == {"", "sum", *OPERATIONS}
     assert {own.pooling for own in features if isinstance(own, WordStatistic)} == set(POOLINGS)
     assert any(model.gate is not None and model.holds_effects().any() for model in models)
     assert any(model.forest.slopes.any() for model in models) and any(model.spread for model in models)

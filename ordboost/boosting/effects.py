@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ordboost.boosting import workspace
 from ordboost.boosting.drift import DriftSolver
 from ordboost.boosting.member import Member
 from ordboost.dataset.targets import Total
@@ -51,10 +50,10 @@ class EffectFitter:
             self.drift = DriftSolver(spec, encoder.key.radices[-1], member.growth.rows.width)
 
     def step(self) -> Effects:
-        member, loss, (rows, sample, *_) = self.member, self.member.objective.loss, self.member.growth
+        member, loss, rows = self.member, self.member.objective.loss, self.member.growth.rows
         member.refresh_derivatives()
         sums = np.zeros((5, *self.values.shape))
-        sum_levels(rows, workspace.scratch_for(rows, sample), self.codes, self.floors, sums)
+        sum_levels(rows, member.scratch(), self.codes, self.floors, sums)
         gradients, hessians, squares, weights, counts = self.total(sums)
         pulls, curvature = gradients + hessians * self.values, hessians.sum(axis=0) + 1e-30
         dispersion = squares.sum(axis=0) / curvature

@@ -27,14 +27,14 @@ def check_footprint(plan: FitPlan, n_rows: int) -> None:
 
 def member_bytes(member: MemberPlan, loss: Loss, n_rows: int) -> tuple[int, int]:
     """One member's bytes that grow with the rows, and those that grow with the leaves."""
-    candidates, settings = np.sort(np.diff(member.candidates.first))[::-1], member.settings
-    n_drawn, n_groups, n_sampled = member.n_drawn, max(1, member.n_groups), int(n_rows * settings.subsample)
+    settings = member.settings
+    n_groups, n_sampled = max(1, member.n_groups), int(n_rows * settings.subsample)
     outputs, cell = padded_outputs(loss), 4 * cell_size(loss)
-    by_rows = n_rows * (len(candidates) + 4 * outputs * (1 + MODELS) + 2) + n_sampled * (
+    by_rows = n_rows * (member.n_columns + 4 * outputs * (1 + MODELS) + 2) + n_sampled * (
         n_groups * GROUP + 2 * cell + 10
     )
     n_stripes = max(1, min(n_sampled // 50_000, -(-64 // n_groups)))
-    histograms = n_stripes * (int(candidates[:n_drawn].sum()) + 8 * n_groups) * cell // 2
+    histograms = n_stripes * member.most_entries * cell // 2
     n_chunks = MODELS + min(n_rows // 8192, max(64, n_rows // 65536))
     leaf_sums = (n_chunks + 2) * MOMENTS * outputs * MODELS * 4
     return by_rows, histograms + leaf_sums << settings.max_depth

@@ -9,7 +9,7 @@ from ordboost.boosting.losses import Loss
 from ordboost.boosting.plan import MemberPlan
 from ordboost.boosting.workspace import cell_size, padded_outputs
 from ordboost.kernels import state
-from ordboost.kernels.state import GROUP, MODELS
+from ordboost.kernels.state import GROUP, MODELS, PHASES
 from ordboost.kernels.steps import ADVANCE, CHOOSE, FILL, FINISH, ROUTE, SAMPLE, SCORE, SLOPE, SOLVE, SUM, TOTAL, TRIALS
 
 _MEMORY = 0.99  # how much of a column's credit outlasts a tree
@@ -48,23 +48,24 @@ class TreeSampler:
     """Draws each tree's columns, seed and projection."""
 
     def __init__(self, member: MemberPlan, loss: Loss) -> None:
-        self.candidates, self.settings, self.loss = member.candidates, member.settings, loss
+        self.n_offered, self.settings, self.loss = np.diff(member.thinned.first), member.settings, loss
         self.n_drawn, self.n_groups, self.rng = member.n_drawn, member.n_groups, np.random.default_rng(member.seed)
         self.uses = np.zeros(member.n_columns)  # recent splits on each column
 
     def draw(self, n_trees: int) -> state.Trees:
         depth, outputs = self.settings.max_depth, self.loss.n_outputs
-        columns = self._columns(n_trees)
-        sizes = np.add.reduceat(np.diff(self.candidates.first)[columns], np.arange(0, self.n_drawn, GROUP), axis=1)
+        columns, phases = self._columns(n_trees), self.rng.integers(PHASES, size=n_trees)
+        sizes = np.add.reduceat(self.n_offered[phases[:, None], columns], np.arange(0, self.n_drawn, GROUP), axis=1)
         entries = np.zeros((n_trees, self.n_groups + 1), np.int64)
         entries[:, 1:] = np.cumsum(sizes // 8 * 8 + 8, axis=1)  # the total comes first, and the scan takes 8 at once
         return state.Trees(
             seeds=self.rng.integers(1 << 62, size=n_trees, dtype=np.uint64),
+            phases=phases,
             columns=columns,
             entries=entries,
             directions=self._directions(n_trees),
             depths=np.zeros(n_trees, np.int64),
-            splits=np.zeros((n_trees, depth, 3), np.int64),
+            splits=np.zeros((n_trees, depth, 4), np.int64),
             gains=np.zeros((n_trees, depth)),
             slope_columns=np.full(n_trees, -1),
             values=np.zeros((n_trees, 1 << depth, outputs), np.float32),

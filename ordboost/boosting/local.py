@@ -111,9 +111,13 @@ class LocalMembers:
         return rounds
 
     def perform(self, steps: Sequence[list[Step]], trees: range, can_abort: bool = True) -> None:
-        """Every member gets a thread before any gets a second, which joins wherever the first has got to."""
+        """Every member gets a thread before any gets a second, which joins wherever the first has got to.
+
+        Where the threads do not divide the members, the members take turns, so that no thread is left idle at the end.
+        """
+        n_turns = 2 if self.n_threads < len(self.members) and len(self.members) % self.n_threads else 1
         share = self.n_threads // len(self.members) + (self.n_threads > 1)
-        jobs = [member.jobs(own, trees, share) for member, own in zip(self.members, steps, strict=True)]
+        jobs = [member.jobs(own, trees, share, n_turns) for member, own in zip(self.members, steps, strict=True)]
         queue = [job for rank in itertools.zip_longest(*jobs) for job in rank if job is not None]
         run_all(operator.call, queue, self.n_threads, abort=self._abort if can_abort else None)
 

@@ -28,11 +28,12 @@ class Member:
         loss, settings, order = fit.objective.loss, plan.settings, fold.order
         rows = workspace.rows_of(fit.objective, targets, order, plan.n_columns, settings.subsample)
         sample = workspace.sample_of(rows, loss, settings, plan.n_groups)
-        search = workspace.search_of(plan.candidates, sample, settings, plan.n_drawn)
+        search = workspace.search_of(plan, sample)
         # The saved leaves are fitted on every learning row, and never on an eval_set.
         saved_model = VALIDATED_MODEL if fit.validation.hold_out == "eval_set" else MODELS - 1
         leaves = workspace.leaves_of(rows, loss, settings, saved_model)
-        self.growth = state.Growth(rows, sample, plan.candidates, search, leaves, TreeSampler(plan, loss).draw(0))
+        no_trees = TreeSampler(plan, loss).draw(0)
+        self.growth = state.Growth(rows, sample, plan.candidates, plan.thinned, search, leaves, no_trees)
         self.steps = (split_steps(settings.max_depth) if plan.n_columns else []) + leaf_steps(loss)
         self._scratches: list[state.Scratch] = []
         self._counters = np.zeros(COUNTERS, np.int64)
@@ -60,14 +61,21 @@ class Member:
             gradients, hessians = map(self.by_row, self.growth.rows.given)
             gradients[:end, :, model], hessians[:end, :, model] = derivatives(self.raw_scores(model, slice(end)))
 
-    def jobs(self, steps: list[Step], trees: range, n_threads: int) -> list[Job]:
-        """Jobs that together take these steps for some trees of the round. The first can do it alone."""
-        n_jobs = max(1, min(n_threads, self.cells_a_tree // _CELLS_A_THREAD)) if steps and trees else 0
-        while len(self._scratches) < n_jobs:
+    def jobs(self, steps: list[Step], trees: range, n_threads: int, n_turns: int = 1) -> list[Job]:
+        """Jobs that together take these steps for some trees of the round: one for each turn, then any that join in."""
+        if not (steps and trees):
+            return []
+        self._counters, lines = np.zeros(COUNTERS, np.int64), schedule(self.growth, steps, trees)
+        n_joining = max(1, min(n_threads, self.cells_a_tree // _CELLS_A_THREAD)) - 1
+        ends = [int(lines[-1, 4]) * min(turn + 1, n_turns) // n_turns for turn in range(n_turns + n_joining)]
+        return [
+            partial(perform, self.growth, self.scratch(job), lines, self._counters, end) for job, end in enumerate(ends)
+        ]
+
+    def scratch(self, job: int = 0) -> state.Scratch:
+        while len(self._scratches) <= job:
             self._scratches.append(workspace.scratch_for(self.growth.rows, self.growth.sample))
-        self._counters = np.zeros(COUNTERS, np.int64)
-        lines = schedule(self.growth, steps, trees) if n_jobs else None
-        return [partial(perform, self.growth, scratch, lines, self._counters) for scratch in self._scratches[:n_jobs]]
+        return self._scratches[job]
 
     def abort(self) -> None:
         """Make the running jobs return."""

@@ -9,7 +9,7 @@ import itertools
 import numpy as np
 
 from ordboost.boosting.plan import FitPlan
-from ordboost.features.definitions import Binned, Feature, Level, Statistic
+from ordboost.features.definitions import WEIGHTED_SUM, Binned, Feature, Level, Statistic
 from ordboost.features.specs import BundleSpec, ColumnSpec
 from ordboost.kernels.shifts import add_shifts
 from ordboost.model.forest import Forest, ranges
@@ -20,7 +20,8 @@ _NEGLIGIBLE = 0.01  # of the target's spread, or in log odds: a smaller shift is
 def neutral_stumps(plan: FitPlan, forest: Forest, features: dict[Feature, int]) -> list[Forest]:
     """A feature that only a stump reads is added to `features`."""
     triggers, case_of = _cases(plan)
-    pairs = [(index, case) for own, index in features.items() for case in {case_of.get(at, -1) for at in own.fields}]
+    moved = {own: index for own, index in features.items() if getattr(own, "operation", "") != WEIGHTED_SUM}
+    pairs = [(index, case) for own, index in moved.items() for case in {case_of.get(at, -1) for at in own.fields}]
     affected = np.array([pair for pair in pairs if pair[1] >= 0], np.int64).reshape(-1, 2)
     stumps, shifts = [], _mean_shifts(forest, affected, np.array(list(map(_unmet_bin, features)), int), len(triggers))
     for spec, shift in zip(triggers, shifts, strict=True):

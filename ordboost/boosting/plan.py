@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from ordboost.boosting.objective import Objective
+from ordboost.boosting.thinning import thinned
 from ordboost.features.specs import BundleSpec, EffectSpec, FeatureSpec, KeySpec
 from ordboost.frames import Schema
 from ordboost.frames.lazy import lazy
@@ -27,6 +28,7 @@ class Settings:
     min_split_gain: float = 0.0
     subsample: float = 1.0
     max_columns: int = 1 << 30  # drawn for each tree
+    bins_offered: int = 256  # of a column, to each tree
     gain_share: float = 0.0  # of a split's score; see `kernels.state.Search`
     score_noise: float = 0.0
 
@@ -39,6 +41,7 @@ class MemberPlan:
     fold: int = 0  # that it holds out. Members with the same fold are scored together, by their weighted mean
     weight: float = 1.0  # with none, it only scores its fold
     seed: int = 0
+    view: int = 0  # members with the same differ only by chance
     effects: tuple[KeySpec | EffectSpec, ...] = ()  # those of its features whose levels get effects
     half_life: float | None = None  # a row's weight halves with each such share of the rows that is later
     sets: tuple[frozenset[int], ...] = ()  # if there are any, a tree reads the fields of only one
@@ -55,6 +58,16 @@ class MemberPlan:
             sloped=np.array([self.settings.linear_leaves and column.sloped for column in columns], np.bool_),
             sets=np.packbits(self._is_within_sets(), axis=1),
         )
+
+    @lazy
+    def thinned(self) -> state.Thinned:
+        is_ordinal = [splits.is_ordinal for spec in self.features for splits in spec.splits]
+        return thinned(self.candidates, np.array(is_ordinal, np.bool_), self.settings.bins_offered)
+
+    @property
+    def most_entries(self) -> int:
+        """Of one tree's split search: its candidates, and for each group a total and padding."""
+        return int(np.sort(np.diff(self.thinned.first).max(axis=0))[::-1][: self.n_drawn].sum()) + 8 * self.n_groups
 
     def _is_within_sets(self) -> np.ndarray:
         within = np.zeros((len(self.features), len(self.sets)), np.bool_)

@@ -4,7 +4,7 @@ import numpy as np
 
 from ordboost.boosting.losses import Loss
 from ordboost.boosting.objective import Objective
-from ordboost.boosting.plan import Settings
+from ordboost.boosting.plan import MemberPlan, Settings
 from ordboost.dataset import Targets
 from ordboost.features.order import Order
 from ordboost.kernels import state
@@ -91,9 +91,9 @@ def sample_of(rows: state.Rows, loss: Loss, settings: Settings, n_groups: int) -
     )
 
 
-def search_of(candidates: state.Candidates, sample: state.Sample, settings: Settings, n_drawn: int) -> state.Search:
-    n_groups, slots = len(sample.bins), 1 << settings.max_depth >> 1
-    entries = int(np.sort(np.diff(candidates.first))[::-1][:n_drawn].sum()) + 8 * n_groups
+def search_of(plan: MemberPlan, sample: state.Sample) -> state.Search:
+    settings, n_groups, entries = plan.settings, len(sample.bins), plan.most_entries
+    slots = 1 << settings.max_depth >> 1
     return state.Search(
         sums=aligned_zeros((len(sample.stripes) - 1, slots, -(-entries // 8) * 8 * len(sample.lanes))),
         gains=np.zeros(n_groups),
@@ -103,7 +103,7 @@ def search_of(candidates: state.Candidates, sample: state.Sample, settings: Sett
         min_gain=float(settings.min_split_gain) or -np.inf,
         gain_share=float(settings.gain_share),
         score_noise=float(settings.score_noise),
-        constrained=bool(candidates.signs.any()),
+        constrained=bool(plan.candidates.signs.any()),
     )
 
 
@@ -121,7 +121,8 @@ def leaves_of(rows: state.Rows, loss: Loss, settings: Settings, saved_model: int
         learning_rate=float(settings.learning_rate),
         reg_lambda=max(float(settings.reg_lambda), 1e-6),
         reg_alpha=float(settings.reg_alpha),
-        slope_lambda=(float(settings.reg_lambda) + 1.0) * 0.05,
+        slope_lambda=(float(settings.reg_lambda) + 1.0)
+        * 0.2,  # rows' worth of evidence against a slope across the whole column
         max_step=loss.max_step,
         saved_model=saved_model,
     )

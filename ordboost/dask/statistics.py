@@ -78,6 +78,12 @@ class SharedStatisticTargets(StatisticTargets):
         drawn = np.random.default_rng(self.workers.rank).random(len(rows)) * n_inputs <= _MOST_INPUTS
         return self.workers.reduce((_taken(design, rows[drawn]), self.values[rows[drawn]], labels[drawn]), _joined)
 
+    def drawn(self, rows: np.ndarray, most: int) -> np.ndarray:
+        return super().drawn(rows, most * len(rows) // max(self.workers.total(np.array([len(rows)]))[0], 1))
+
+    def joined(self, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+        return self.workers.reduce(arrays, lambda shards: tuple(map(np.concatenate, zip(*shards, strict=True))))
+
     def anywhere(self, holds: bool) -> bool:
         return self.workers.reduce(holds, any)
 

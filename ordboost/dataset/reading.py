@@ -49,8 +49,8 @@ class Dataset:
 
 
 def default_max_bins(n_rows: int) -> int:
-    """Few rows cannot tell fine bins apart."""
-    return 32 if n_rows < 2000 else 64 if n_rows < 10_000 else 128
+    """About 64 rows to a bin: fewer cannot tell it from the next. Fine bins cost a tree no time, as it sees only some."""
+    return min(max(n_rows // 64, 32), 255)
 
 
 def read_dataset(

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from ordboost.explain.players import Players, input_names, leaf_means, players_of
+from ordboost.explain.players import Players, alike_trees, input_names, players_of
+from ordboost.features.definitions import WEIGHTED_SUM
 from ordboost.model.model import Model
-
-_CELLS_AT_ONCE = 1 << 20
 
 
 def _alike_trees(model: Model, players: Players) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -19,13 +18,9 @@ def _alike_trees(model: Model, players: Players) -> Iterator[tuple[np.ndarray, n
     # Boosting cuts an effect into small steps whose squares add up to less than its own, by about this much.
     as_if_boosted = np.mean([own.weight * own.settings.get("learning_rate", 1) for own in model.members] or 1) ** 0.5
     sizes = np.where(model.holds_effects(), as_if_boosted, 1)
-    for depth in np.unique(forest.depths[forest.depths > 0]).tolist():
-        alike, step = np.flatnonzero(forest.depths == depth), max(1, _CELLS_AT_ONCE // (len(model.bias) << depth))
-        for trees in np.split(alike, range(step, len(alike), step)):
-            leaves = forest.first_leaves[trees, None] + np.arange(1 << depth)
-            means = leaf_means(model, leaves.ravel()).reshape(*leaves.shape, -1) * sizes[trees, None, None]
-            levels = players.of_splits[forest.first_splits[trees, None] + np.arange(depth)]
-            yield levels, forest.covers[leaves].astype(np.float64), means
+    for trees, _, covers, means in alike_trees(model):
+        levels = players.of_splits[forest.first_splits[trees, None] + np.arange(forest.depths[trees[0]])]
+        yield levels, covers, means * sizes[trees, None, None]
 
 
 def _lost_by_merging(masks: np.ndarray, covers: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -83,7 +78,7 @@ def _joint_strengths(model: Model, players: Players) -> dict[tuple[int, int], fl
 
 def _share_not_sums(model: Model, players: Players) -> np.ndarray:
     """A combination, a product or a ratio is an interaction of its own columns. A sum or a difference is not."""
-    joins = np.array([getattr(feature, "operation", "") not in ("+", "-") for feature in model.features])
+    joins = np.array([getattr(feature, "operation", "") not in ("+", "-", WEIGHTED_SUM) for feature in model.features])
     counts = np.bincount(players.of_splits, minlength=len(players.columns))
     return np.bincount(players.of_splits, joins[model.forest.splits[:, 0]], len(counts)) / counts.clip(1)
 

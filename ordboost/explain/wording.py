@@ -9,7 +9,17 @@ import numpy as np
 import pandas as pd
 
 from ordboost.explain.players import leaf_means
-from ordboost.features.definitions import UNLEARNT, Binned, Feature, Level, Part, Projection, Statistic, WordStatistic
+from ordboost.features.definitions import (
+    UNLEARNT,
+    WEIGHTED_SUM,
+    Binned,
+    Feature,
+    Level,
+    Part,
+    Projection,
+    Statistic,
+    WordStatistic,
+)
 from ordboost.frames import Schema
 from ordboost.frames.times import CALENDAR
 from ordboost.frames.tokens import STEM_MARK
@@ -95,7 +105,12 @@ def _operand(schema: Schema, index: int) -> str:
 def _range_question(schema: Schema, feature: Binned, low: int, high: int) -> str:
     first = feature.fields[0]
     name = _field_name(schema, first)
-    if feature.operation:
+    if feature.operation == WEIGHTED_SUM:
+        terms = [
+            f"{weight:+.3g} {_operand(schema, at)}" for at, weight in zip(feature.fields, feature.weights, strict=True)
+        ]
+        name = " ".join([*terms, f"{-np.dot(feature.weights, feature.centres):+.3g}"]).removeprefix("+")
+    elif feature.operation:
         name = f" {feature.operation} ".join(_operand(schema, field) for field in feature.fields)
     if high == 0:
         return f"{name} is missing"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-OPERATIONS = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
+OPERATIONS, WEIGHTED_SUM = ("+", "-", "*", "/"), "sum"
 POOLINGS = ("sum", "lowest", "highest")
 EFFECT, GATE = -1, -2  # in place of a statistic's measure: a digit of the levels' effects, or whether a level is new
 UNLEARNT = -1  # in place of a projection's measure: its weights owe nothing to the labels
@@ -13,24 +13,17 @@ UNLEARNT = -1  # in place of a projection's measure: its weights owe nothing to 
 
 @dataclass(frozen=True, eq=False)
 class Binned:
-    """A number, or an operation on two: bin 0 where it is missing, else 1 + the number of borders below it."""
+    """A number, or an operation on several: bin 0 where it is missing, else 1 + the number of borders below it."""
 
     fields: tuple[int, ...]
     borders: np.ndarray  # float64, increasing
     operation: str = ""
+    centres: Sequence[float] | np.ndarray = ()  # each operand's usual value, or NaN if it is not known
+    weights: Sequence[float] | np.ndarray = ()  # of the operands less their centres, in a sum. A gap adds nothing
 
     @property
     def n_bins(self) -> int:
         return len(self.borders) + 2
-
-
-def operate(operation: str, operands: Sequence[np.ndarray]) -> np.ndarray:
-    """The number that a `Binned` feature sorts. Operations work in float64, whatever the columns' types."""
-    if not operation:
-        return operands[0]
-    left, right = operands
-    with np.errstate(all="ignore"):  # adding zero keeps the sign of a zero from deciding that of an infinity
-        return OPERATIONS[operation](left, right + 0.0 if operation == "/" else right, dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)

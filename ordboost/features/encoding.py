@@ -9,6 +9,7 @@ from ordboost.features.bins import to_bins
 from ordboost.features.definitions import (
     EFFECT,
     POOLINGS,
+    Binned,
     Feature,
     Key,
     Level,
@@ -19,6 +20,8 @@ from ordboost.features.definitions import (
     projections_alike,
 )
 from ordboost.features.linear import project
+from ordboost.features.oblique import MOST_ROWS, learn_sums
+from ordboost.features.operations import number_of
 from ordboost.features.order import Order
 from ordboost.features.specs import (
     SCORE_BORDERS,
@@ -29,6 +32,7 @@ from ordboost.features.specs import (
     FixedSpec,
     KeySpec,
     LinearSpec,
+    ObliqueSpec,
     WordSpec,
 )
 from ordboost.features.statistics import StatisticTargets, count_bins
@@ -49,6 +53,8 @@ def encoder_for(spec: FeatureSpec, table: Table, targets: StatisticTargets) -> "
         return LinearEncoder(spec, table, targets)
     if isinstance(spec, FixedSpec):
         return FixedEncoder(spec, table)
+    if isinstance(spec, ObliqueSpec):
+        return ObliqueEncoder(spec, table, targets)
     if isinstance(spec, ColumnSpec):
         digits = table.digits(*parts_of(spec))
         return Encoder(digits if digits.dtype == np.uint8 else digits.clip(max=255).astype(np.uint8))
@@ -63,6 +69,8 @@ def parts_of(spec: FeatureSpec) -> tuple[Part, ...]:
     """What encoding the spec asks of a table."""
     if isinstance(spec, BundleSpec):
         return tuple(part for member in spec.members for part in parts_of(member))
+    if isinstance(spec, ObliqueSpec):
+        return ()  # but its numbers, which no table stores
     if isinstance(spec, ColumnSpec):
         return spec.fields if isinstance(spec.feature, Level) else (spec.feature,)
     return spec.parts if isinstance(spec, KeySpec | EffectSpec) else spec.fields
@@ -202,3 +210,22 @@ class FixedEncoder(Encoder):
 
     def statistics(self) -> list[Feature]:
         return list(self.spec.projections)
+
+
+class ObliqueEncoder(Encoder):
+    def __init__(self, spec: ObliqueSpec, table: Table, targets: StatisticTargets) -> None:
+        self.spec, self.table, self.targets, self.sums = spec, table.storing([]), targets, list[Binned]()
+
+    def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
+        numbers, body = {field: self.table.numbers(field) for field in self.spec.fields}, order.rows[: order.cuts[0]]
+        rows = self.targets.drawn(body, MOST_ROWS)
+        inputs = np.stack([own[rows] for own in numbers.values()], axis=1, dtype=np.float64)
+        inputs, targets = self.targets.joined(inputs, self.targets.values[rows])
+        self.sums = learn_sums(self.spec.fields, inputs, targets, self.spec.seed)
+        for own, column in zip(self.sums, out, strict=True):
+            take_bins(
+                to_bins(number_of(own, [numbers[field] for field in own.fields]), own.borders), order.rows, column
+            )
+
+    def statistics(self) -> list[Feature]:
+        return list(self.sums)

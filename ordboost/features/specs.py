@@ -11,6 +11,7 @@ import numpy as np
 
 from ordboost.features.definitions import POOLINGS, Binned, Feature, Level, Part, Projection, fields_of
 from ordboost.features.linear import Learner
+from ordboost.features.oblique import N_BORDERS, N_DIRECTIONS
 from ordboost.features.statistics import COUNT_BINS, Grids, level_grids, word_grids
 
 SCORE_BORDERS = np.linspace(-8, 8, 126)  # evenly spaced, so that a linear leaf is linear in the score
@@ -27,6 +28,7 @@ class Splits:
     sign: int = 0  # a monotone constraint on the column
     sloped: bool = False
     has_missing: bool = False
+    is_ordinal: bool = False  # neighbouring bins are alike
 
     def signs(self) -> np.ndarray:
         """Which way the rows inside must lie. A range from bin 1 holds the low values, and any other the high ones."""
@@ -44,7 +46,7 @@ def thresholds(n_bins: int, gap_bin: int = 1, sign: int = 0) -> tuple[Splits]:
     """
     above, up_to = np.arange(max(gap_bin, 1) + 1, n_bins), np.arange(1, gap_bin or n_bins)
     low, high = np.append(above, np.ones_like(up_to)), np.append(np.full_like(above, n_bins - 1), up_to)
-    return (Splits(low, high, n_bins, sign, sloped=n_bins > 8 and not sign, has_missing=not gap_bin),)
+    return (Splits(low, high, n_bins, sign, sloped=n_bins > 8 and not sign, has_missing=not gap_bin, is_ordinal=True),)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,6 +147,15 @@ class FixedSpec:
 
 
 @dataclass(frozen=True, eq=False)
+class ObliqueSpec:
+    """Weighted sums of some numbers, learnt from one member's first body. No tail row's label has a part in them."""
+
+    fields: tuple[int, ...]
+    seed: int = 0
+    splits: tuple[Splits, ...] = thresholds(N_BORDERS + 2, N_BORDERS // 2) * N_DIRECTIONS
+
+
+@dataclass(frozen=True, eq=False)
 class EffectSpec:
     """A key that offers no column, and only has effects: one for each level and each bin of its last part."""
 
@@ -157,7 +168,7 @@ class EffectSpec:
         return fields_of(self.parts)
 
 
-FeatureSpec = ColumnSpec | BundleSpec | KeySpec | WordSpec | LinearSpec | FixedSpec | EffectSpec
+FeatureSpec = ColumnSpec | BundleSpec | KeySpec | WordSpec | LinearSpec | FixedSpec | ObliqueSpec | EffectSpec
 
 
 def columns_of(specs: Iterable[FeatureSpec]) -> list[tuple[FeatureSpec, int]]:

@@ -119,6 +119,14 @@ class StatisticTargets:
             passes.append(state[:, 0])
         return np.mean(passes, axis=0)
 
+    def drawn(self, rows: np.ndarray, most: int) -> np.ndarray:
+        """This place's part of a random sample of about so many rows at most."""
+        return rows[np.random.default_rng(0).random(len(rows)) * len(rows) <= most]
+
+    def joined(self, *arrays: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Each array with its like from any other place that has rows."""
+        return arrays
+
     def anywhere(self, holds: bool) -> bool:
         """Whether something holds here, or in any other place that has rows."""
         return holds

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ordboost.features.bins import to_bins
-from ordboost.features.definitions import Binned, Part, operate
+from ordboost.features.definitions import Binned, Part
+from ordboost.features.operations import number_of
 from ordboost.features.specs import ColumnSpec
 from ordboost.frames import Schema, Source, SparseNumbers, Values, Vectors, Words
 from ordboost.threads import run_all
@@ -82,7 +83,7 @@ class Table:
             coarse = np.concatenate([[0], 1 + np.searchsorted(part.borders, fine.borders), [part.n_bins - 1]])
             return coarse.astype(np.uint8).take(self.digits(fine))
         read = self.numbers if part.operation else self._read
-        return to_bins(operate(part.operation, [dense_numbers(read(own)) for own in part.fields]), part.borders)
+        return to_bins(number_of(part, [dense_numbers(read(own)) for own in part.fields]), part.borders)
 
     def digits(self, part: Part) -> np.ndarray:
         """A part's code or bin in every row."""

@@ -6,6 +6,7 @@ from ordboost.kernels.jit import kernel
 from ordboost.kernels.simd import count, load
 
 MAX_BORDERS = 254
+ADD, SUBTRACT, MULTIPLY, DIVIDE, FIRST_TERM, ADD_TERM = range(6)
 
 
 def search_table(borders: np.ndarray) -> np.ndarray:
@@ -20,6 +21,30 @@ def rounded_down(tables: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         narrow = tables.astype(np.float32)
     return np.where(narrow > tables, np.nextafter(narrow, np.float32(-np.inf)), narrow)
+
+
+@kernel
+def operate(steps: np.ndarray, constants: np.ndarray, numbers: np.ndarray) -> None:
+    """A step is (operation, target, left, right), in rows of `numbers`. A term's constants are its centre and weight."""
+    for step in range(len(steps)):
+        operation, centre, weight = steps[step, 0], constants[step, 0], constants[step, 1]
+        out, left, right = numbers[steps[step, 1]], numbers[steps[step, 2]], numbers[steps[step, 3]]
+        if operation == ADD:
+            for row in range(len(out)):
+                out[row] = left[row] + right[row]
+        elif operation == SUBTRACT:
+            for row in range(len(out)):
+                out[row] = left[row] - right[row]
+        elif operation == MULTIPLY:
+            for row in range(len(out)):
+                out[row] = left[row] * right[row]
+        elif operation == DIVIDE:
+            for row in range(len(out)):  # adding zero keeps the sign of a zero from deciding that of an infinity
+                out[row] = left[row] / (right[row] + 0.0)
+        else:
+            for row in range(len(out)):
+                term = (left[row] - centre) * weight if left[row] == left[row] else 0.0
+                out[row] = term + (out[row] if operation == ADD_TERM else 0.0)
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.simd import Vector, add_to, load, splat, store
-from ordboost.kernels.state import BIN_STRIDE, GROUP, Candidates, Rows, Sample, Scratch
+from ordboost.kernels.state import BIN_STRIDE, GROUP, Rows, Sample, Scratch, Thinned
 
 
 @routine
@@ -48,8 +48,17 @@ def route(
 
 
 @routine
-def fill_root(rows: Rows, sample: Sample, scratch: Scratch, stripe: int, group: int, columns: np.ndarray) -> None:
-    """Copy the sample's bins side by side for the levels below, and add every row to the histograms."""
+def fill_root(
+    rows: Rows,
+    sample: Sample,
+    thinned: Thinned,
+    scratch: Scratch,
+    stripe: int,
+    group: int,
+    columns: np.ndarray,
+    phase: int,
+) -> None:
+    """Copy the sample's merged bins side by side for the levels below, and add every row to the histograms."""
     bins, cell = sample.bins[group], len(sample.lanes)
     for chunk in range(sample.stripes[stripe], sample.stripes[stripe + 1]):
         end = rows.chunks[chunk, 3] + sample.sizes[chunk]
@@ -57,8 +66,9 @@ def fill_root(rows: Rows, sample: Sample, scratch: Scratch, stripe: int, group: 
             drawn = sample.rows[start : min(start + 512, end)]
             for position, column in enumerate(columns):
                 source, target = rows.bins[column], bins[start * GROUP + position :]
+                merged = thinned.merged[phase, thinned.strides[column]]
                 for place in range(len(drawn)):
-                    target[np.uint64(place * GROUP)] = source[drawn[place]]
+                    target[np.uint64(place * GROUP)] = merged[source[drawn[place]]]
             for place in range(start, start + len(drawn)):
                 _add_row(
                     scratch.histograms, bins, place, len(columns), load(sample.cells, place * cell, sample.lanes), cell
@@ -87,20 +97,20 @@ def _add_row(histograms: np.ndarray, bins: np.ndarray, place: int, n_columns: in
 
 @routine
 def sum_candidates(
-    candidates: Candidates, scratch: Scratch, columns: np.ndarray, lanes: tuple[int, ...], sums: np.ndarray
+    thinned: Thinned, scratch: Scratch, columns: np.ndarray, phase: int, lanes: tuple[int, ...], sums: np.ndarray
 ) -> None:
     """Turn the histograms into the group's total and each candidate's inside, and clear them."""
     cell, zero = len(lanes), splat(np.float32(0), lanes)
     histograms, running = scratch.histograms, scratch.running
-    at = cell
+    at, first = cell, thinned.first[phase]
     for position, column in enumerate(columns):
         total = zero
-        for index in range(candidates.n_bins[column]):
+        for index in range(thinned.n_bins[phase, column]):
             total += load(histograms, (position * BIN_STRIDE + index) * cell, lanes)
             store(histograms, (position * BIN_STRIDE + index) * cell, zero)
             store(running, (index + 1) * cell, total)
         store(sums, 0, total)
-        for candidate in range(np.uint64(candidates.first[column]), np.uint64(candidates.first[column + 1])):
-            below = load(running, candidates.low[candidate] * cell, lanes)
-            store(sums, at, load(running, (candidates.high[candidate] + 1) * cell, lanes) - below)
+        for candidate in range(np.uint64(first[column]), np.uint64(first[column + 1])):
+            below = load(running, thinned.low[candidate] * cell, lanes)
+            store(sums, at, load(running, (thinned.high[candidate] + 1) * cell, lanes) - below)
             at += cell

@@ -5,7 +5,7 @@ import numpy as np
 from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.sampling import uniform
 from ordboost.kernels.simd import absolute, add_to, evens, load, maximum, odds, store, tile, where
-from ordboost.kernels.state import GROUP, TILE, Candidates, Scratch, Search, Trees
+from ordboost.kernels.state import GROUP, TILE, Candidates, Scratch, Search, Thinned, Trees
 
 
 @inlined
@@ -24,6 +24,7 @@ def merge_stripes(sums: np.ndarray, slot: int, start: int, stop: int) -> None:
 @routine
 def score_group(
     candidates: Candidates,
+    thinned: Thinned,
     search: Search,
     trees: Trees,
     scratch: Scratch,
@@ -35,11 +36,11 @@ def score_group(
     cell = len(lanes)
     start, stop = trees.entries[tree, group] * cell, trees.entries[tree, group + 1] * cell
     columns = trees.columns[tree, group * GROUP : (group + 1) * GROUP]
-    fits = scratch.fits
+    fits, first = scratch.fits, thinned.first[trees.phases[tree]]
     for row in range(3):
         clear(fits[row, : (stop - start) // 4])
     if search.constrained:
-        _spread_signs(candidates, columns, cell // 4, fits[2])
+        _spread_signs(candidates, thinned.candidates, first, columns, cell // 4, fits[2])
     parents = (1 << level) >> 1
     for slot in range(parents, 1 << level):
         merge_stripes(search.sums, slot, start, stop)
@@ -52,16 +53,18 @@ def score_group(
             _add_fits(larger, lanes, search.reg_lambda, search.constrained, fits)
     _finish_scores(fits, (stop - start) // 4, (stop - start) // cell, search.gain_share)
     seed = np.int64(trees.seeds[tree]) + level + 1
-    _keep_best(candidates, search, columns, fits[0], group, seed, trees.splits[tree, :level])
+    _keep_best(candidates.sets, first, search, columns, fits[0], group, seed, trees.splits[tree, :level])
 
 
 @routine
-def _spread_signs(candidates: Candidates, columns: np.ndarray, repeats: int, signs: np.ndarray) -> None:
+def _spread_signs(
+    candidates: Candidates, offered: np.ndarray, first: np.ndarray, columns: np.ndarray, repeats: int, signs: np.ndarray
+) -> None:
     at = repeats
     for column in columns:
-        for sign in candidates.signs[candidates.first[column] : candidates.first[column + 1]]:
+        for candidate in offered[first[column] : first[column + 1]]:
             for _ in range(repeats):
-                signs[at] = sign
+                signs[at] = candidates.signs[candidate]
                 at += 1
 
 
@@ -118,7 +121,8 @@ def _may_join(sets: np.ndarray, column: int, earlier: np.ndarray) -> bool:
 
 @routine
 def _keep_best(
-    candidates: Candidates,
+    sets: np.ndarray,
+    first: np.ndarray,
     search: Search,
     columns: np.ndarray,
     scores: np.ndarray,
@@ -129,22 +133,22 @@ def _keep_best(
     search.gains[group] = -np.inf
     entry = 1
     for position, column in enumerate(columns):
-        own = scores[entry : entry + candidates.first[column + 1] - candidates.first[column]]
+        own = scores[entry : entry + first[column + 1] - first[column]]
         best, top = 0, np.float32(-np.inf)
         for index in range(len(own)):
             if own[index] > top:
                 best, top = index, own[index]
         gain = (top - scores[0]) * (1 + search.score_noise * (2 * uniform(seed, column) - 1))
-        if gain > search.gains[group] and _may_join(candidates.sets, column, earlier):
+        if gain > search.gains[group] and _may_join(sets, column, earlier):
             search.gains[group] = gain
             search.winners[group, 0] = group * GROUP + position
             search.winners[group, 1] = entry + best
-            search.winners[group, 2] = candidates.first[column] + best
+            search.winners[group, 2] = first[column] + best
         entry += len(own)
 
 
 @routine
-def choose_split(search: Search, trees: Trees, tree: int, level: int, cell: int) -> None:
+def choose_split(thinned: Thinned, search: Search, trees: Trees, tree: int, level: int, cell: int) -> None:
     """Deepen the tree by the best candidate, unless it gains too little or is in the tree already."""
     group = 0
     for other in range(len(search.gains)):
@@ -152,12 +156,13 @@ def choose_split(search: Search, trees: Trees, tree: int, level: int, cell: int)
             group = other
     if not search.gains[group] > search.min_gain:
         return
-    position, entry, candidate = search.winners[group]
+    position, entry, offered = search.winners[group]
+    candidate = thinned.candidates[offered]
     for earlier in range(level):
         if trees.splits[tree, earlier, 1] == candidate:
             return
     split = trees.splits[tree, level]
-    split[0], split[1], split[2] = trees.columns[tree, position], candidate, position
+    split[0], split[1], split[2], split[3] = trees.columns[tree, position], candidate, position, offered
     trees.gains[tree, level] = search.gains[group]
     trees.depths[tree] = level + 1
     total = trees.entries[tree, group] * cell

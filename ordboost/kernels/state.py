@@ -21,6 +21,7 @@ BLOCK = 256  # rows whose derivatives are worked out together, in the first-leve
 GROUP = 8  # columns whose histograms are filled in one pass
 BIN_STRIDE = 272  # cells between two columns' histograms: past 256, to spread them over the cache's sets
 TILE = 64  # floats that the split scan takes at once
+PHASES = 8  # ways to thin a column's borders out, and the longest stride between two that are offered
 MOMENTS = 5  # leaf sums of g, h, gz, hz and hzz, where z is the slope's column
 
 SQUARED, LOGISTIC, SOFTMAX, HUBER, QUANTILE, TWEEDIE, LOG_LOGISTIC, GIVEN = range(8)
@@ -72,12 +73,26 @@ class Candidates(NamedTuple):
     sets: np.ndarray  # uint8 (columns, bytes): a bit for each set of columns that a tree may keep to; or no bytes
 
 
+class Thinned(NamedTuple):
+    """The candidates that a tree of each phase is offered. Its sample holds merged bins."""
+
+    first: np.ndarray  # int64 (PHASES, columns + 1): each column's range in the next three
+    candidates: np.ndarray  # int64
+    low: np.ndarray  # uint8, in merged bins
+    high: np.ndarray  # uint8
+    n_bins: np.ndarray  # int64 (PHASES, columns)
+    strides: np.ndarray  # int64 (columns): how many bins are merged, less one
+    merged: np.ndarray  # uint8 (PHASES, strides, bins)
+
+
 class Search(NamedTuple):
     """A split leaves the larger child in its parent's slot, and opens a new slot for the smaller."""
 
     sums: np.ndarray  # float32 (stripes, slots, entries x cell): a group's total, then its candidates' insides
     gains: np.ndarray  # float64 (groups): the best candidate of each group...
-    winners: np.ndarray  # int64 (groups, 3): ...as its place in the tree's columns, its entry and its candidate
+    winners: (
+        np.ndarray
+    )  # int64 (groups, 3): ...as its place in the tree's columns, its entry and its place in `Thinned`
     inside_is_smaller: np.ndarray  # uint8 (slots)
     reg_lambda: float
     min_gain: float
@@ -106,11 +121,12 @@ class Trees(NamedTuple):
     """One round of trees: what each may use, then what it became."""
 
     seeds: np.ndarray  # uint64 (trees)
+    phases: np.ndarray  # int64 (trees)
     columns: np.ndarray  # int64 (trees, columns drawn)
     entries: np.ndarray  # int64 (trees, groups + 1): each group's range in `Search.sums`
     directions: np.ndarray  # float32 (trees, directions, width): how several outputs are projected
     depths: np.ndarray  # int64 (trees)
-    splits: np.ndarray  # int64 (trees, levels, 3): column, candidate, place in `columns`
+    splits: np.ndarray  # int64 (trees, levels, 4): column, candidate, place in `columns`, place in `Thinned`
     gains: np.ndarray  # float64 (trees, levels)
     slope_columns: np.ndarray  # int64 (trees), -1 for constant leaves
     values: np.ndarray  # float32 (trees, leaves, outputs) of the saved model
@@ -134,6 +150,7 @@ class Growth(NamedTuple):
     rows: Rows
     sample: Sample
     candidates: Candidates
+    thinned: Thinned
     search: Search
     leaves: Leaves
     trees: Trees

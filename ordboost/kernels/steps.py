@@ -21,11 +21,11 @@ DRAWN, DONE, STOP, COUNTERS = 0, 16, 32, 48  # each counter on its own cache lin
 
 
 @kernel
-def perform(growth: Growth, scratch: Scratch, schedule: np.ndarray, counters: np.ndarray) -> None:
-    """Each row of `schedule` is (step, tree, level or trial, first ticket, end ticket)."""
-    rows, sample, candidates, search, leaves, trees = growth
+def perform(growth: Growth, scratch: Scratch, schedule: np.ndarray, counters: np.ndarray, until: int) -> None:
+    """Work until so many tickets are drawn. A row of `schedule` is (step, tree, level, first ticket, end ticket)."""
+    rows, sample, candidates, thinned, search, leaves, trees = growth
     cell, line = len(sample.lanes), 0
-    while True:
+    while read(counters, DRAWN) < until:
         ticket = increment(counters, DRAWN)
         if ticket >= schedule[-1, 4]:
             return
@@ -46,28 +46,28 @@ def perform(growth: Growth, scratch: Scratch, schedule: np.ndarray, counters: np
         elif step <= CHOOSE and depth < level:
             pass  # the tree ended early
         elif step == ROUTE:
-            _, candidate, position = trees.splits[tree, level - 1]
-            low, high = np.int64(candidates.low[candidate]), np.int64(candidates.high[candidate])
+            _, _, position, offered = trees.splits[tree, level - 1]
+            low, high = np.int64(thinned.low[offered]), np.int64(thinned.high[offered])
             split = (position, low, high - low)
             route(sample, scratch, task, rows.chunks[task, 3], level, split, search.inside_is_smaller)
         elif step == FILL:
             group, stripe = divmod(task, len(search.sums))
-            columns = trees.columns[tree, group * GROUP : (group + 1) * GROUP]
+            columns, phase = trees.columns[tree, group * GROUP : (group + 1) * GROUP], trees.phases[tree]
             parents = (1 << level) >> 1
             for slot in range(parents, 1 << level):
                 sums = search.sums[
                     stripe, slot, trees.entries[tree, group] * cell : trees.entries[tree, group + 1] * cell
                 ]
                 if level == 0:
-                    fill_root(rows, sample, scratch, stripe, group, columns)
+                    fill_root(rows, sample, thinned, scratch, stripe, group, columns, phase)
                 if level == 0 or fill_child(sample, scratch, stripe, group, len(columns), slot - parents):
-                    sum_candidates(candidates, scratch, columns, sample.lanes, sums)
+                    sum_candidates(thinned, scratch, columns, phase, sample.lanes, sums)
                 else:
                     clear(sums)
         elif step == SCORE:
-            score_group(candidates, search, trees, scratch, tree, level, task, sample.lanes)
+            score_group(candidates, thinned, search, trees, scratch, tree, level, task, sample.lanes)
         elif step == CHOOSE:
-            choose_split(search, trees, tree, level, cell)
+            choose_split(thinned, search, trees, tree, level, cell)
         elif step == SLOPE:
             choose_slope(candidates, trees, tree)
         elif step == SUM:

@@ -16,13 +16,13 @@ from ordboost.features.definitions import (
     Projection,
     Statistic,
     WordStatistic,
-    operate,
     projections_alike,
     statistics_by_key,
 )
 from ordboost.features.linear import project
+from ordboost.features.operations import program_for
 from ordboost.frames import SparseNumbers, Vectors, Words
-from ordboost.kernels.binning import bin_numbers, rounded_down, search_table
+from ordboost.kernels.binning import bin_numbers, operate, rounded_down, search_table
 from ordboost.kernels.lookup import index_keys, look_up
 from ordboost.kernels.simd import aligned_zeros
 from ordboost.kernels.statistics import pool_words
@@ -58,14 +58,11 @@ class Binner:
 
     def _lay_out_numbers(self, binned: list[Binned], projections: list[Projection]) -> None:
         place = {field: row for row, field in enumerate(self._numbers)}
-        self._crosses: list[tuple[str, list[int]]] = []
-        sources = []
-        for feature in binned:
-            sources.append(len(place) + len(self._crosses) if feature.operation else place[feature.fields[0]])
-            if feature.operation:
-                self._crosses.append((feature.operation, [place[field] for field in feature.fields]))
-        self._n_derived = len(self._crosses) + len(projections)
-        sources += range(len(place) + len(self._crosses), len(place) + self._n_derived)
+        derived = {own: row for row, own in enumerate((own for own in binned if own.operation), len(place))}
+        self._program, self._first_projection = program_for(list(derived), place), len(place) + len(derived)
+        self._n_derived = len(derived) + len(projections)
+        sources = [derived.get(own, place[own.fields[0]]) for own in binned]
+        sources += range(self._first_projection, len(place) + self._n_derived)
         self._sources = np.array(sources, np.int64)
         borders = [own.borders for own in binned] + [own.borders for own in projections]
         tables = np.array(list(map(search_table, borders))).reshape(-1, 272)
@@ -113,9 +110,9 @@ class Binner:
     def _bin(self, numbers: np.ndarray, digits: np.ndarray, lists: dict[int, Any]) -> np.ndarray:
         size = numbers.shape[1]
         bins = (aligned_zeros if size > 64 else np.zeros)((self._n_rows, -(-size // 64) * 64), np.uint8)
-        for row, (operation, (left, right)) in enumerate(self._crosses, len(self._numbers)):
-            numbers[row] = operate(operation, (numbers[left], numbers[right]))
-        row = len(self._numbers) + len(self._crosses)
+        if len(self._program[0]):
+            operate(*self._program, numbers)
+        row = self._first_projection
         for (first, *others), weights in self._projections:
             numbers[row : row + 1 + len(others)] = project(lists[first.field], weights, first.centre, first.damped).T
             row += 1 + len(others)

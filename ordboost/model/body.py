@@ -34,10 +34,13 @@ ARRAYS = {
     "projection_weights": ("<f4", 0),
     "projection_centres": ("<f4", 0),
     "projection_borders": ("<f8", 0),
+    "operand_centres": ("<f8", 0),
+    "summed_fields": ("<i8", 0),
+    "summed_weights": ("<f8", 0),
 }
 ARRAYS_OF_VERSION_1 = 20  # the first; the rest are empty
 BINNED, LEVEL, STATISTIC, WORD_STATISTIC, PROJECTION = range(5)  # the kinds of feature, and the first two of part
-OPERATION_CODES = ("", "+", "-", "*", "/")
+OPERATION_CODES = ("", "+", "-", "*", "/", "sum")
 
 
 def join_body(document: Mapping[str, Any], arrays: Mapping[str, Any]) -> bytes:

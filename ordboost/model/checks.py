@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ordboost.features.definitions import Binned, Feature, Key, Level, Part, Projection, Statistic
+from ordboost.features.definitions import WEIGHTED_SUM, Binned, Feature, Key, Level, Part, Projection, Statistic
 from ordboost.frames import Field, Schema
 from ordboost.kernels.binning import MAX_BORDERS
 from ordboost.limits import MAX_DEPTH, MAX_OUTPUTS
@@ -99,6 +99,9 @@ def _check_features(features: Sequence[Feature], schema: Schema) -> None:
 def _check_number(number: Binned, schema: Schema) -> None:
     for index in number.fields:
         _field(schema, index, "number")
+    if number.operation == WEIGHTED_SUM:
+        require(len(number.weights) == len(set(number.fields)) == len(number.fields), "a sum does not match its fields")
+        require(np.isfinite(np.append(number.weights, number.centres)).all(), "a weight is not finite")
     _check_borders(number.borders)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from ordboost.features.definitions import (
     POOLINGS,
+    WEIGHTED_SUM,
     Binned,
     Feature,
     Key,
@@ -56,7 +57,10 @@ def _pack_features(features: Sequence[Feature]) -> dict[str, Any]:
     numbers = _numbered(item for item in (*features, *parts) if isinstance(item, Binned))
     keys, projections = _numbered(kept), [feature for feature in features if isinstance(feature, Projection)]
     return {
-        "numbers": [(OPERATION_CODES.index(n.operation), n.fields[0], n.fields[-1], len(n.borders)) for n in numbers],
+        "numbers": list(map(_number_row, numbers)),
+        "operand_centres": _end_to_end(np.array(number.centres) for number in numbers),
+        "summed_fields": [field for number in numbers if number.operation == WEIGHTED_SUM for field in number.fields],
+        "summed_weights": _end_to_end(np.array(number.weights) for number in numbers),
         "borders": _end_to_end(number.borders for number in numbers),
         "keys": [(len(key.parts), len(places)) for key, places in kept.items()],
         "parts": [(BINNED, numbers[part]) if isinstance(part, Binned) else (LEVEL, part) for part in parts],
@@ -69,6 +73,11 @@ def _pack_features(features: Sequence[Feature]) -> dict[str, Any]:
         "projection_centres": _end_to_end(own.centre for own in projections),
         "projection_borders": _end_to_end(own.borders for own in projections),
     }
+
+
+def _number_row(number: Binned) -> tuple[int, int, int, int]:
+    left, right = (len(number.fields), 0) if number.operation == WEIGHTED_SUM else (number.fields[0], number.fields[-1])
+    return OPERATION_CODES.index(number.operation), left, right, len(number.borders)
 
 
 def _feature_row(feature: Feature, numbers: dict[Binned, int], keys: dict[Key, int]) -> tuple[int, int, int, int]:

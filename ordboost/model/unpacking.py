@@ -7,6 +7,7 @@ import numpy as np
 
 from ordboost.features.definitions import (
     POOLINGS,
+    WEIGHTED_SUM,
     Binned,
     Feature,
     Key,
@@ -42,6 +43,8 @@ _DESCRIBED = {
 
 def unpack_model(body: bytes | memoryview, version: int, is_spread: bool = False) -> Model:
     document, arrays = split_body(body, version)
+    if version == 1:  # whose crosses did not record their operands' centres
+        arrays["operand_centres"] = np.full(2 * np.count_nonzero(arrays["numbers"][:, 0]), np.nan)
     try:
         document = from_version_1(document) if version == 1 else document
         described = {name: typed(document[name], kind) for name, kind in _DESCRIBED.items()}
@@ -86,11 +89,16 @@ def _pick(items: Sequence[Item], index: int, what: str) -> Item:
 
 
 def _numbers(arrays: Arrays) -> list[Binned]:
-    borders, numbers = _Stream(arrays, "borders"), []
+    names, numbers = ("borders", "operand_centres", "summed_fields", "summed_weights"), []
+    borders, centres, summed, weights = streams = [_Stream(arrays, name) for name in names]
     for code, left, right, n_borders in arrays["numbers"].tolist():
         operation = _pick(OPERATION_CODES, code, "an operation")
-        numbers.append(Binned((left, right) if operation else (left,), borders.take(n_borders), operation))
-    borders.close()
+        n_summed = left if operation == WEIGHTED_SUM else 0
+        fields = tuple(summed.take(n_summed).tolist()) or ((left, right) if operation else (left,))
+        usual = centres.take(len(fields) if operation else 0)
+        numbers.append(Binned(fields, borders.take(n_borders), operation, usual, weights.take(n_summed)))
+    for stream in streams:
+        stream.close()
     return numbers
 
 

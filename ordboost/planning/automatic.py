@@ -1,5 +1,6 @@
 """Settings chosen from the size of the data, and from how a pilot fit went."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -10,7 +11,7 @@ from ordboost.boosting.plan import Settings, Stopping
 from ordboost.dataset import Dataset
 from ordboost.features.specs import KeySpec
 from ordboost.kernels.state import GROUP
-from ordboost.planning.layout import Ensemble, View
+from ordboost.planning.layout import Ensemble, View, folds_to_judge_by
 from ordboost.planning.request import FitRequest
 
 
@@ -25,26 +26,45 @@ class Effort:
     pilot_rate: float
     generations: int  # how often combinations are proposed
     combinations: int  # tried each time, at most
+    crosses: int  # kept, at most
+    varies: bool  # whether members with other settings are tried
 
 
 EFFORTS = {
-    "fast": Effort(500, 500, 4, (0.08, 0.3), 15_000, 40, 0.4, 1, 10),
-    "balanced": Effort(2000, 3600, 8, (0.03, 0.2), 60_000, 100, 0.3, 2, 16),
-    "best": Effort(12_000, 24_000, 16, (0.015, 0.1), 200_000, 200, 0.2, 3, 20),
+    "fast": Effort(500, 500, 4, (0.08, 0.3), 15_000, 40, 0.4, 1, 10, 8, False),
+    "balanced": Effort(2000, 3600, 8, (0.05, 0.2), 60_000, 100, 0.3, 2, 16, 32, False),
+    "best": Effort(6000, 12_000, 12, (0.03, 0.15), 200_000, 100, 0.3, 3, 20, 48, True),
 }
-_ROWS_THAT_HALVE_MEMBERS = (20_000, 200_000, 800_000, 3_000_000)  # averaging pays less on more rows
-_FEW_ROWS = 1000
+_ROWS_OF_ALL_MEMBERS = 16_000  # averaging removes noise, which falls with the root of the rows: so do the members
+_ROWS_OF_A_FULL_SAMPLE, _FULL_SAMPLE = 30_000, 0.6  # a larger share would make the trees too alike to average well
+_MOST_SAMPLED = 1_500_000  # rows, which place a split as well as any more would
 _SETTLED = 0.8  # a pilot whose best tree came later than this share of its trees had more to learn
-_LONGEST = 150.0  # trees x rate, for a pilot that did not settle
+_SLOWER = 1.5  # a lower rate overfits later than the pilot's, by about this much
+_LEAST_PROGRESS = 1 / 60  # doubling a fit's length must lower the loss by this share to be worth the trees
+_LONGEST = 150.0  # trees x rate: past it, a fit would need a rate at which it no longer gains
+_SPARE = 1.2  # times the length: averaged members go on gaining after a single one has begun to overfit
+_BINS_OFFERED = 20  # fewer lose accuracy, and more only cost time
 
 
 def _subsample(n_rows: int, least: float = 0.15) -> float:
-    return float(np.clip(0.6 * np.sqrt(30_000 / n_rows), min(least, 1_500_000 / n_rows), 0.6))
+    """The rows drawn grow with the root of the table's."""
+    share = _FULL_SAMPLE * math.sqrt(_ROWS_OF_A_FULL_SAMPLE / n_rows)
+    return float(np.clip(share, min(least, _MOST_SAMPLED / n_rows), _FULL_SAMPLE))
 
 
 def _columns_drawn(n_rows: int, n_columns: int) -> int:
-    """Whole groups, since a group's histograms are filled in one pass. Few rows call for more chance."""
-    return GROUP * max(1, round((3.3 if n_rows >= _FEW_ROWS else 2.0) * np.sqrt(n_columns) / GROUP))
+    """A few times the root of the columns, as in a forest, and fewer where few rows would let chance pick among them.
+
+    Whole groups, since a group's histograms are filled in one pass.
+    """
+    multiple = np.interp(n_rows, (500, 1500), (2.0, 3.3))
+    return GROUP * max(1, round(multiple * math.sqrt(n_columns) / GROUP))
+
+
+def _depth(n_rows: int, noise: float) -> int:
+    """A histogram's best number of cells grows with the cube root of rows x signal / noise. So do a tree's leaves."""
+    signal = max(1 - noise, 1e-3) / max(noise, 1e-3)
+    return int(np.clip(round(math.log2(4 * (n_rows * signal) ** (1 / 3))), 5, 8))
 
 
 def pilot_size(request: FitRequest, n_rows: int) -> int:
@@ -56,10 +76,10 @@ def pilot_size(request: FitRequest, n_rows: int) -> int:
 def pilot_ensemble(request: FitRequest, sample: Dataset, n_columns: int) -> Ensemble:
     effort, pilot_rows, n_rows = EFFORTS[request.effort], sample.n_learning, sample.n_all_rows
     n_trees = effort.pilot_trees
-    if request.n_estimators is not None:  # a short fit gets a short pilot
+    if request.n_estimators is not None:  # a pilot of a hundredth of the fit's work, or of about a tenth of a second
         share = request.n_estimators * (request.n_members or 1) * n_rows / pilot_rows / 100
         n_trees = int(min(n_trees, max(share, 200_000 / pilot_rows, 16)))
-    settings = Settings(
+    settings = Settings(  # midway between those for noisy and for clean tables, and a little cheaper
         learning_rate=effort.pilot_rate,
         max_depth=5,
         ordered=request.boosting == "ordered",
@@ -67,44 +87,55 @@ def pilot_ensemble(request: FitRequest, sample: Dataset, n_columns: int) -> Ense
         reg_lambda=2.0,
         subsample=0.7 * _subsample(pilot_rows),
         max_columns=_columns_drawn(n_rows, n_columns),
+        bins_offered=_BINS_OFFERED,
         gain_share=0.75,
     )
-    n_members = min(effort.members, 4 if pilot_rows < 4000 else 2 if pilot_rows < 40_000 else 1)
+    n_members = min(4, folds_to_judge_by(pilot_rows))
     if sample.targets.times is not None:  # more members would not bring more rows to score
         n_members = -(-n_members // 2)
     return Ensemble(n_members, settings, Stopping(n_trees, patience=16))
 
 
 def final_ensemble(
-    request: FitRequest, n_rows: int, views: Sequence[View], pilot: Run | None, pilot_rows: int
+    request: FitRequest, n_rows: int, views: Sequence[View], pilot: Run | None, pilot_rows: int, fewest_members: int = 1
 ) -> Ensemble:
     features = views[0].features
-    n_columns = sum(len(spec.splits) for spec in features)
-    length, noise = _length_and_noise(pilot, n_rows / max(pilot_rows, 1))
+    length, noise = length_and_noise(pilot, n_rows / max(pilot_rows, 1))
     # Statistics differ from order to order, and a projection from tree to tree: averaging more trees pays for both.
     averages = request.loss.n_outputs > 1 or any(isinstance(spec, KeySpec) for spec in features)
-    n_members, n_trees, rate = _spend(request, length, n_rows, averages)
-    n_members = request.n_members or max(n_members, len(views))
-    deep = length >= _LONGEST / 3 and noise < 0.5 and n_rows >= 10_000
+    n_members, n_trees, rate = _spend(request, length, n_rows, averages, max(fewest_members, len(views)))
     chosen = Settings(
         learning_rate=rate,
-        max_depth=8 if deep else 6 if n_rows >= _FEW_ROWS else 5,
+        max_depth=_depth(n_rows, noise),
         ordered=request.boosting == "ordered",
         linear_leaves=not request.loss.searches_line,
-        reg_lambda=float(np.clip(4 * noise, 0.1, 3)),  # nearly pure leaves have tiny hessians
+        reg_lambda=float(
+            np.clip(4 * noise, 0.1 if request.loss.is_classification else 1, 3)
+        ),  # pure classes, tiny hessians
         subsample=_subsample(n_rows) if request.stops_early else _subsample(n_rows, 0.4),  # no later tree can make up
-        max_columns=_columns_drawn(n_rows, n_columns),
-        gain_share=1.0 if deep else 0.5,
-        score_noise=0.5 if n_members > 1 else 0.0,
+        max_columns=_columns_drawn(n_rows, views[0].n_columns),
+        bins_offered=_BINS_OFFERED,
+        gain_share=max(0.5, 1 - noise),  # the cosine is the steadier score, and the gain the keener
+        score_noise=0.5 if n_members > 1 else 0.0,  # members that differ more gain more from their average
     )
+    stopping = Stopping(n_trees, request.early_stopping_rounds, every_tree=request.stops_early)
+    if request.n_estimators is None and request.early_stopping_rounds is None:
+        stopping = Stopping(n_trees, patience_for(length, rate), overshoot=_SPARE)
+    return Ensemble(n_members, as_asked(chosen, request, views[0].n_columns), stopping)
+
+
+def as_asked(settings: Settings, request: FitRequest, n_columns: int) -> Settings:
+    """What the user set stands."""
     names = ("max_depth", "linear_leaves", "reg_lambda", "reg_alpha", "min_split_gain", "subsample")
     asked = {name: getattr(request, name) for name in names if getattr(request, name) is not None}
     if request.colsample is not None:
         asked["max_columns"] = max(1, round(request.colsample * n_columns))
-    stopping = Stopping(n_trees, request.early_stopping_rounds, every_tree=request.stops_early)
-    if request.n_estimators is None and request.early_stopping_rounds is None:
-        stopping = Stopping(n_trees, int(max(2, length / 8) / rate) + 1, overshoot=1.2)
-    return Ensemble(n_members, replace(chosen, **asked), stopping)
+    return replace(settings, **asked)
+
+
+def patience_for(length: float, rate: float) -> int:
+    """The held-out loss wanders for about an eighth of a fit's length, and for no less than two full steps."""
+    return int(max(2, length / 8) / rate) + 1
 
 
 def _has_settled(pilot: Run) -> bool:
@@ -118,30 +149,30 @@ def progress(pilot: Run) -> float:
     return float(np.interp(pilot.best_trees / 2, pilot.checked_at, pilot.losses) / pilot.best_loss - 1)
 
 
-def _length_and_noise(pilot: Run | None, more_rows: float) -> tuple[float, float]:
+def length_and_noise(pilot: Run | None, more_rows: float = 1.0) -> tuple[float, float]:
     """How long a fit should run, as trees x rate, and the share of the loss that it cannot remove."""
     if pilot is None or not pilot.losses or not pilot.best_loss > 0:
-        return 6.0, 0.5
-    length = 1.5 * max(pilot.best_trees, 8) * pilot.plan.members[0].settings.learning_rate
-    length *= np.sqrt(more_rows)
-    if not _has_settled(pilot):  # judge what is left by the latest progress
-        length *= 0.6 + 40 * progress(pilot)
+        return 6.0, 0.5  # too few rows to tell: enough to learn a clear effect, and no more
+    length = _SLOWER * max(pilot.best_trees, 8) * pilot.plan.members[0].settings.learning_rate * math.sqrt(more_rows)
+    length *= max(1, progress(pilot) / _LEAST_PROGRESS)  # each doubling gains about half as much as the last
     return float(min(length, _LONGEST)), pilot.best_loss / pilot.first_loss
 
 
-def _spend(request: FitRequest, length: float, n_rows: int, averages: bool) -> tuple[int, int, float]:
+def _spend(request: FitRequest, length: float, n_rows: int, averages: bool, fewest: int) -> tuple[int, int, float]:
     """Share the effort's trees out. Return the members, the most trees of each, and the learning rate."""
     effort = EFFORTS[request.effort]
-    budget = effort.averaged_trees if averages else effort.trees
-    each = request.n_estimators or 1.3 * length / np.sqrt(effort.rates[0] * effort.rates[1])
-    halvings = int(np.searchsorted(_ROWS_THAT_HALVE_MEMBERS, n_rows)) + (not request.stops_early)
-    in_pairs = max(2, int(budget / each) // 2 * 2)  # so that two threads share them evenly
-    n_members = max(1, min(effort.members >> halvings, in_pairs))
+    budget, middling_rate = effort.averaged_trees if averages else effort.trees, math.sqrt(math.prod(effort.rates))
+    affordable = max(2, int(budget / (request.n_estimators or _SPARE * length / middling_rate)))
+    useful = effort.members * min(1, math.sqrt(_ROWS_OF_ALL_MEMBERS / n_rows))
+    useful /= 1 if request.stops_early else 2  # without folds, members differ less
+    n_members = max(fewest, min(round(useful), affordable))
     n_trees = request.n_estimators or budget // n_members
     suitable = (
-        np.clip(1.2 * length / n_trees, *effort.rates) if request.stops_early else np.clip(length / n_trees, 0.002, 0.3)
+        np.clip(_SPARE * length / n_trees, *effort.rates)
+        if request.stops_early
+        else np.clip(length / n_trees, 0.002, 0.3)
     )
     rate = request.learning_rate or float(suitable)
-    if request.n_estimators is None:  # a short fit may overrun its share, and a lower rate earns more trees
-        n_trees = max(100, round(n_trees * suitable / rate * (1.0 if length >= _LONGEST / 2 else 1.5)))
+    if request.n_estimators is None:  # the shorter a fit, the more it may overrun its share. A lower rate earns trees
+        n_trees = max(100, round(n_trees * suitable / rate * np.interp(length, (0, _LONGEST), (1.5, 1))))
     return request.n_members or n_members, n_trees, rate

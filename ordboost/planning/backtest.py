@@ -13,7 +13,7 @@ _REFIT_FOLDS = 20  # they only have to show a steep fall, so they are small
 
 def backtest_of(plan: FitPlan) -> FitPlan:
     """One member of each view: more would hardly change the length or the score."""
-    views = [list(alike) for _, alike in itertools.groupby(plan.members, lambda member: replace(member, seed=0))]
+    views = [list(alike) for _, alike in itertools.groupby(plan.members, lambda member: member.view)]
     return replace(plan, members=tuple(replace(view[0], weight=view[0].weight * len(view)) for view in views))
 
 

@@ -6,12 +6,14 @@ from dataclasses import replace
 import numpy as np
 
 from ordboost.boosting.loop import Control, Run
+from ordboost.planning.automatic import EFFORTS
 from ordboost.planning.layout import Ensemble
 from ordboost.planning.pilot import Pilot
 from ordboost.planning.request import FitRequest
 
 _PILOT_SHARE = 0.25
 _GROWING_SHARE = 0.93  # the rest is for assembling the model
+_SPARE_SHARE, _MOST_SPARE = 0.4, 3  # of the time, as the forecast is rough; and times the members, past which none gain
 # Savings in the order in which they cost least accuracy: the most members, and the highest rate.
 _ECONOMIES = ((64, 0.07), (4, 0.07), (4, 0.12), (2, 0.12), (2, 0.25), (1, 0.25), (1, 0.5))
 
@@ -43,12 +45,18 @@ class Budget:
         return run if run and run.n_trees and run.losses else None
 
     def affordable(self, ensemble: Ensemble) -> Ensemble:
-        """Raise the rate and drop members until the fit should end in time. What the user set stays."""
+        """Raise the rate and drop members until the fit should end in time. What the user set stays.
+
+        The highest effort also turns time that would be left over into more members.
+        """
         seconds, request = self.control.deadline - time.monotonic(), self.request
         if seconds == np.inf or self.pilot is None or not (self.pilot_run or self.pilot.out_of_time):
             return ensemble
         trees_a_second, length = self._forecast(ensemble, self.n_local_rows / self.pilot.offers.dataset.n_learning)
         n_members, rate, patience = ensemble.n_members, ensemble.settings.learning_rate, ensemble.stopping.patience
+        if EFFORTS[request.effort].varies and request.n_members is None:
+            in_time = int(_SPARE_SHARE * trees_a_second * seconds * rate / length)
+            n_members = int(np.clip(in_time, n_members, _MOST_SPARE * n_members))
         for most_members, highest_rate in _ECONOMIES:
             if n_members * length / rate <= trees_a_second * seconds:
                 break

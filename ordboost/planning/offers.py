@@ -10,8 +10,9 @@ from ordboost.dataset import Dataset
 from ordboost.dataset.columns import number_spec
 from ordboost.features.bins import find_borders, sampled, to_bins
 from ordboost.features.bundles import bundled
-from ordboost.features.definitions import Binned, Level, Part, operate
-from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, Splits, WordSpec, thresholds
+from ordboost.features.definitions import Binned, Level, Part
+from ordboost.features.operations import centre_and_spread, number_of
+from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, ObliqueSpec, Splits, WordSpec, thresholds
 from ordboost.planning.projections import fixed_spec, linear_spec
 
 _MOST_ONE_HOT, _FEWEST_FOR_STATISTICS = 16, 9  # levels; between the two, a code gets both
@@ -81,9 +82,10 @@ class Offers:
         return KeySpec.of(parts, self.objective.priors, counted=targets.times is None and targets.groups is None)
 
     def cross(self, operation: str, left: int, right: int) -> ColumnSpec:
-        table = self.dataset.table
-        values = operate(operation, (table.numbers(left), table.numbers(right)))[: self.dataset.n_learning]
-        feature = Binned((left, right), find_borders(values, self.dataset.max_bins), operation)
+        operands = [self.dataset.table.numbers(own)[: self.dataset.n_learning] for own in (left, right)]
+        feature = Binned((left, right), np.zeros(0), operation, [centre_and_spread(own)[0] for own in operands])
+        values = number_of(feature, operands)
+        feature = replace(feature, borders=find_borders(values, self.dataset.max_bins))
         spec = number_spec(feature, to_bins(values, feature.borders), len(values))
         return spec or ColumnSpec(feature, thresholds(feature.n_bins))
 
@@ -97,9 +99,11 @@ class Offers:
         return Binned((index,), fine.borders if len(fine.borders) < n_bins else fine.borders[cuts])
 
     def again(self, spec: FeatureSpec) -> FeatureSpec:
-        """A cross or a combination that some of these rows offered, as they all offer it."""
+        """A derived feature that some of these rows offered, as they all offer it."""
         if isinstance(spec, KeySpec):
             return self.key(spec.parts)
+        if isinstance(spec, ObliqueSpec):
+            return spec
         assert isinstance(spec, ColumnSpec) and isinstance(spec.feature, Binned)
         return self.cross(spec.feature.operation, *spec.fields)
 

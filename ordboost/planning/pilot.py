@@ -11,15 +11,18 @@ from ordboost.boosting.local import LocalMembers
 from ordboost.boosting.loop import Control, Run, grow
 from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS
 from ordboost.boosting.objective import Objective
+from ordboost.boosting.plan import Stopping
 from ordboost.dataset import Dataset
 from ordboost.features.encoding import Encoder, encoder_for
-from ordboost.features.specs import FeatureSpec, KeySpec
+from ordboost.features.oblique import N_DIRECTIONS
+from ordboost.features.specs import FeatureSpec, KeySpec, ObliqueSpec
 from ordboost.planning import automatic
 from ordboost.planning.codes import likely_codes
-from ordboost.planning.layout import View, laid_out, validation_for
+from ordboost.planning.layout import Ensemble, View, laid_out, validation_for
 from ordboost.planning.offers import Offers
 from ordboost.planning.request import FitRequest
 from ordboost.planning.screening import Parts, Residuals, Screen
+from ordboost.planning.variations import variations_of
 from ordboost.planning.views import views_of, weighed
 from ordboost.threads import column_threads
 
@@ -30,6 +33,10 @@ _MOST_EFFECTS = 8  # keys. Each costs four bytes a row, and a pass over the rows
 # a floor under the statistics, which would mislead the screening: such effects come first.
 _GAIN_OF_EFFECTS, _GAIN_OF_A_FLOOR = 0.004, 0.15
 _SIGN_OF_A_FLOOR = 3.0  # standard errors by which a key predicts the residuals
+# More numbers to cut speed a pilot up even where the full fit would lose by them, so many must gain more than a few.
+_FEW_CROSSES, _GAIN_OF_A_FEW, _GAIN_OF_MANY = 8, 0.002, 0.02
+_NOISE_FOR_SUMS = 0.7  # of the loss: with more left, the shape of the signal is too faint to learn
+_TRIAL_TREES = 200  # that a variation gets, at a rate that lets it settle in about so many
 _DERIVED_CELLS = 32_000_000  # rows x additions of one batch, which bounds their memory on a long table
 
 
@@ -45,6 +52,7 @@ class Pilot:
         self.folds: list[Fold] = []  # the same in every trial
         self.gains = np.zeros(len(dataset.table.schema.fields))  # each field's highest in any trial that stayed
         self.run: Run | None = None  # the best so far
+        self.sums: ObliqueSpec | None = None  # that were tried
         self.out_of_time = False
         self._encoders: dict[FeatureSpec, Encoder] = {}
 
@@ -65,15 +73,19 @@ class Pilot:
         offers, effects = offers or self.offers, effects or self.effects
         trial, members = self.trial(_view(features, effects), offers)
         if is_better := self.run is None or trial.best_loss < (1 - gain) * self.run.best_loss:
-            self.offers, self.features, self.effects, self.run = offers, features, effects, trial
-            self.residuals, self.gains = Residuals.of(members.members[0]), np.maximum(self.gains, field_gains(trial))
+            self.offers, self.features, self.effects = offers, features, effects
+            self._keep(trial, members)
         if trial.stopped_by is not None:
             raise trial.stopped_by
         return is_better
 
-    def trial(self, view: View, offers: Offers) -> tuple[Run, LocalMembers]:
+    def _keep(self, run: Run, members: LocalMembers) -> None:
+        self.run, self.residuals = run, Residuals.of(members.members[0])
+        self.gains = np.maximum(self.gains, field_gains(run))
+
+    def trial(self, view: View, offers: Offers, ensemble: Ensemble | None = None) -> tuple[Run, LocalMembers]:
         dataset, n_threads = offers.dataset, self.control.n_threads
-        ensemble = automatic.pilot_ensemble(self.request, dataset, sum(len(spec.splits) for spec in view.features))
+        ensemble = ensemble or automatic.pilot_ensemble(self.request, dataset, view.n_columns)
         validation = replace(validation_for(dataset, dataset.n_learning), n_judging=None)
         plan = laid_out(offers, [view], ensemble, validation, self.seed)
         self.folds = self.folds or local_folds(plan, dataset.targets, dataset.n_learning)
@@ -88,11 +100,20 @@ class Pilot:
         before = self.features
         if not proposed or not self.try_instead(before + proposed) or self.run is None:
             return False
-        uses = split_counts(self.run)
-        least = _LEAST_USE * uses.total() / len(self.features)
-        kept = sorted(proposed, key=lambda spec: -uses[spec])[:most]
-        self.features = before + [spec for spec in proposed if spec in kept and uses[spec] > least]
+        self.features = before + _most_used(self.run, proposed, most)
         return True
+
+    def try_crosses(self, proposed: list[FeatureSpec], most: int) -> None:
+        """A trial of them all shows which to keep. A few are kept, unless many do clearly better."""
+        if not proposed or self.run is None or self.run.out_of_time:
+            return
+        before, tried = self.features, self.trial(_view(self.features + proposed, self.effects), self.offers)
+        if tried[0].stopped_by is not None:
+            raise tried[0].stopped_by
+        self.try_instead(before + _most_used(tried[0], proposed, min(most, _FEW_CROSSES)), gain=_GAIN_OF_A_FEW)
+        if most > _FEW_CROSSES and tried[0].best_loss < (1 - _GAIN_OF_MANY) * self.run.best_loss:
+            self._keep(*tried)
+            self.features = before + _most_used(tried[0], proposed, most)
 
     def importances(self) -> np.ndarray:
         """Of each field. Effects take over the gains of their keys, so with those the earlier trials count too."""
@@ -103,6 +124,13 @@ class Pilot:
         assert self.run is not None
         statistics = {spec: self._encoder(spec).statistics() for spec in self.run.plan.features}
         return replace(self.run, statistics=statistics, stopped_by=cause, is_stand_in=True), self.offers.dataset
+
+
+def _most_used(run: Run, proposed: list[FeatureSpec], most: int) -> list[FeatureSpec]:
+    uses = split_counts(run)
+    least = _LEAST_USE * uses.total() / len(run.plan.members[0].features)
+    kept = sorted(proposed, key=lambda spec: -uses[spec])[:most]
+    return [spec for spec in proposed if spec in kept and uses[spec] > least]
 
 
 def _view(features: list[FeatureSpec], effects: list[Parts]) -> View:
@@ -128,14 +156,35 @@ def choose_views(
         _add_derived(pilot, automatic.EFFORTS[request.effort], max(1, _DERIVED_CELLS // offers.dataset.n_all_rows))
     features = pilot.features if is_whole else offers.base() + list(map(offers.again, pilot.features[len(base) :]))
     plain = _view(features, pilot.effects)
-    if offers.dataset.targets.times is None or pilot.out_of_time or not (pilot.run and pilot.run.losses):
+    if pilot.out_of_time or not (pilot.run and pilot.run.losses):
         return offers, [plain], pilot.run
-    views, runs = views_of(offers, plain, pilot.gains), []
-    for view in views:  # the whole table's specs serve its sample too
-        runs.append(pilot.trial(view, pilot.offers)[0])
-        if cause := runs[-1].stopped_by:
-            raise cause
-    return offers, *weighed(views, runs, keeps_rate=request.learning_rate is not None)
+    if offers.dataset.targets.times is not None:
+        return offers, *_contest(pilot, views_of(offers, plain, pilot.gains), None)
+    if not (automatic.EFFORTS[request.effort].varies and pilot.run.best_loss):
+        return offers, [plain], pilot.run
+    usual = automatic.final_ensemble(request, offers.dataset.n_all_rows, [plain], pilot.run, sample.dataset.n_learning)
+    views = variations_of(plain, usual.settings, pilot.sums, request)
+    length, _ = automatic.length_and_noise(pilot.run)
+    rate = float(np.clip(length / _TRIAL_TREES, 0.1, 0.3))
+    stopping = Stopping(min(_TRIAL_TREES, usual.stopping.max_trees), automatic.patience_for(length, rate))
+    return offers, *_contest(
+        pilot, views, Ensemble(len(pilot.folds), replace(usual.settings, learning_rate=rate), stopping)
+    )
+
+
+def _contest(pilot: Pilot, views: list[View], ensemble: Ensemble | None) -> tuple[list[View], Run | None]:
+    """Weigh the views that there is time to try. The whole table's specs serve its sample too."""
+    runs = []
+    for view in views:
+        run = pilot.trial(view, pilot.offers, ensemble)[0]
+        if run.stopped_by:
+            raise run.stopped_by
+        if run.out_of_time:
+            break
+        runs.append(run)
+    if not runs:
+        return views[:1], pilot.run
+    return weighed(views[: len(runs)], runs, keeps_rate=pilot.request.learning_rate is not None)
 
 
 def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
@@ -144,7 +193,11 @@ def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
     columns = screen.effects(pilot.features, combined=False)
     _try_effects(pilot, list(columns) if max(columns.values(), default=0) > _SIGN_OF_A_FLOOR else [], _GAIN_OF_A_FLOOR)
     screen.look_at(pilot.importances(), pilot.residuals)
-    pilot.try_out([offers.cross(*cross) for cross in screen.crosses()], most)
+    pilot.try_crosses([offers.cross(*cross) for cross in screen.crosses()], min(most, effort.crosses))
+    is_clean = automatic.length_and_noise(pilot.run)[1] < _NOISE_FOR_SUMS
+    if effort.crosses > _FEW_CROSSES and is_clean and most >= N_DIRECTIONS and (fields := screen.summed()):
+        pilot.sums = ObliqueSpec(fields)
+        pilot.try_instead([*pilot.features, pilot.sums], gain=_GAIN_OF_MANY)
     for _ in range(effort.generations):
         screen.look_at(pilot.importances(), pilot.residuals)
         codes = screen.codes()

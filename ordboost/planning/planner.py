@@ -23,14 +23,13 @@ def plan_fit(dataset: Dataset, request: FitRequest, budget: Budget | None = None
     offers = Offers(dataset, objective).without_single_cycles()
     offers, views, pilot = choose_views(offers, request, budget.pilot_control(), rng, budget.watch)
     pilot_rows = budget.pilot.offers.dataset.n_learning if budget.pilot else 0
-    ensemble = budget.affordable(automatic.final_ensemble(request, dataset.n_all_rows, views, pilot, pilot_rows))
+    validation = validation_for(dataset, dataset.n_all_rows) if request.stops_early else Validation("nothing")
+    validation = Validation("eval_set") if dataset.has_eval_set else validation
+    ensemble = budget.affordable(
+        automatic.final_ensemble(request, dataset.n_all_rows, views, pilot, pilot_rows, validation.n_judging or 1)
+    )
     if dataset.has_eval_set:
-        validation = Validation("eval_set")
         ensemble = replace(ensemble, stopping=replace(ensemble.stopping, every_tree=True))
-    elif request.stops_early:
-        validation = validation_for(dataset, dataset.n_all_rows)
-        if budget.control.deadline < np.inf:  # no time is spent on members that would only be scored
-            validation = replace(validation, n_judging=min(validation.n_judging or 1, ensemble.n_members))
-    else:
-        validation = Validation("nothing")
+    if validation.n_judging and budget.control.deadline < np.inf:  # no time goes on members that would only be scored
+        validation = replace(validation, n_judging=min(validation.n_judging, ensemble.n_members))
     return laid_out(offers, views, ensemble, validation, int(rng.integers(1 << 30)))

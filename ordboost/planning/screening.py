@@ -13,8 +13,9 @@ import numpy as np
 
 from ordboost.boosting.member import Member
 from ordboost.features.bins import find_borders, sampled, to_bins
-from ordboost.features.definitions import OPERATIONS, Part, fields_of, operate
+from ordboost.features.definitions import OPERATIONS, Binned, Part, fields_of
 from ordboost.features.encoding import dense_codes
+from ordboost.features.operations import centre_and_spread, number_of
 from ordboost.features.specs import FeatureSpec, KeySpec
 from ordboost.kernels.statistics import residual_z_score
 from ordboost.planning.interactions import Interactions
@@ -26,8 +27,9 @@ Cross = tuple[str, int, int]
 Proposal = TypeVar("Proposal", bound=Hashable)
 
 _FOR_A_CODE, _FOR_A_CROSS, _FOR_A_COMBINATION = 2.0, 2.5, 3.0  # the evidence needed, in standard errors
-_LEADING_CODES, _LEADING_NUMBERS, _CROSSED_NUMBERS = 10, 5, 6
-_MAX_CROSSES = 8
+_LEADING_CODES, _LEADING_NUMBERS, _CROSSED_NUMBERS, _SUMMED_NUMBERS = 10, 5, 8, 32
+_LIKE_SCALES = 10  # a sum of two numbers whose spreads differ by more is just the wider one
+_ROWS_A_SUMMED_NUMBER = 10
 _MAX_PARTS = 4
 _EXTENDED = 3  # the best combinations of one size that the next size builds on
 _SHRINKAGE = 5.0  # in rows
@@ -67,22 +69,38 @@ class Screen:
         self._gains, (self._rows, self._opens_block, self._residuals) = gains, residuals
 
     def crosses(self) -> list[Cross]:
-        """Sums, differences, products and ratios of the leading numbers."""
-        fine = [
-            index
-            for index in self._ranked("number")
-            if (own := self.table.binning[index]).usual_bin is None and own.splits[0].n_bins > _FEW_LEVELS
-        ]
+        """Sums, differences, products and ratios of the leading numbers, if any of them shows a sign of use.
+
+        Most of a cross's worth lies in how it acts with other splits, which only the trees can find. So all are proposed.
+        """
+        fine = [index for index in self._dense_numbers() if self.table.binning[index].splits[0].n_bins > _FEW_LEVELS]
         numbers = {index: self.table.numbers(index).take(self._rows) for index in sorted(fine[:_CROSSED_NUMBERS])}
+        spreads = {index: centre_and_spread(own)[1] for index, own in numbers.items()}
 
         def evidence(cross: Cross) -> float:
-            values = operate(cross[0], (numbers[cross[1]], numbers[cross[2]]))
+            values = number_of(Binned(cross[1:], np.zeros(0), cross[0]), (numbers[cross[1]], numbers[cross[2]]))
             borders = find_borders(sampled(values, 1000), min(64, 4 + len(values) // 100))
             return self._evidence(to_bins(values, borders), len(borders) + 2)
 
-        crosses = [(operation, *pair) for pair in itertools.combinations(numbers, 2) for operation in OPERATIONS]
-        crosses = [cross for cross in crosses if self._interactions.allow(cross[1:])]
-        return list(self._passing(crosses, evidence, _FOR_A_CROSS))[:_MAX_CROSSES]
+        crosses = [
+            (operation, left, right)
+            for left, right in filter(self._interactions.allow, itertools.combinations(numbers, 2))
+            for operation in OPERATIONS
+            if operation in "*/" or 1 / _LIKE_SCALES < spreads[left] / spreads[right] < _LIKE_SCALES
+        ]
+        return crosses if any(evidence(cross) > _FOR_A_CROSS for cross in crosses) else []
+
+    def summed(self) -> tuple[int, ...]:
+        """The numbers that weighted sums may read: the leading ones that may all act together."""
+        fields = list[int]()
+        for index in self._dense_numbers():
+            fields += [index] * (len(fields) < _SUMMED_NUMBERS and self._interactions.allow([*fields, index]))
+        return (
+            tuple(sorted(fields)) if len(fields) > 2 and len(self._rows) >= _ROWS_A_SUMMED_NUMBER * len(fields) else ()
+        )
+
+    def _dense_numbers(self) -> list[int]:
+        return [index for index in self._ranked("number") if self.table.binning[index].usual_bin is None]
 
     def codes(self) -> list[Parts]:
         """Whole-number columns that behave as codes."""

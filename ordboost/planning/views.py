@@ -114,7 +114,8 @@ def _blend_weights(runs: Sequence[Run]) -> np.ndarray:
     """Greedy ensemble selection on the rows that all these runs were scored on."""
     objective, scores = runs[0].plan.objective, [np.asarray(run.best_scores) for run in runs]
     scored, losses = objective.tamed(runs[0].scored), np.array([run.best_loss for run in runs])
-    votes = (losses < _IN_THE_RUNNING * losses.min()).astype(float)
+    is_backtest = runs[0].plan.validation.hold_out == "time"
+    votes = (is_backtest & (losses < _IN_THE_RUNNING * losses.min())).astype(float)
     total = np.tensordot(votes, scores, 1)
     for n_votes in range(int(votes.sum()) + 1, _VOTES + 1):
         best = np.argmin([objective.loss.mean(scored, (total + own) / n_votes) for own in scores])

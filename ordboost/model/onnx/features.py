@@ -1,10 +1,12 @@
 """The twin of `model.binner` in the graph: from fields to each feature's bin."""
 
+import functools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from ordboost.features.definitions import (
+    WEIGHTED_SUM,
     Binned,
     Feature,
     Key,
@@ -30,7 +32,7 @@ def bin_features(graph: Graph, features: Sequence[Feature], fields: Mapping[int,
     blocks: list[tuple[Sequence[Feature], Tensor]] = []
     digits: dict[int | Binned, Tensor] = dict(fields.items())
     if numbers:
-        values = [_operate(graph, own.operation, *(fields[index] for index in own.fields)) for own in numbers]
+        values = [_operate(graph, own, *(fields[index] for index in own.fields)) for own in numbers]
         binned = _bin_numbers(graph, numbers, graph.stack(values))
         blocks.append((numbers, binned))
         in_keys = {part for key in by_key for part in key.parts}
@@ -63,9 +65,15 @@ def _bin_numbers(graph: Graph, numbers: Sequence[Binned | Projection], values: T
     return graph.Where(graph.IsNaN(values), 0, graph.Sub(passed, starts - 1))
 
 
-def _operate(graph: Graph, operation: str, *operands: Tensor) -> Tensor:
-    if not operation:
+def _operate(graph: Graph, number: Binned, *operands: Tensor) -> Tensor:
+    if not (operation := number.operation):
         return operands[0]
+    if operation == WEIGHTED_SUM:  # term by term, so that it is rounded as in `predict`
+        terms = (
+            graph.Where(graph.IsNaN(own), 0.0, graph.Mul(graph.Sub(own, float(centre)), float(weight)))
+            for own, centre, weight in zip(operands, number.centres, number.weights, strict=True)
+        )
+        return functools.reduce(graph.Add, terms)
     left, right = operands
     if operation == "/":  # without the sign of a zero; an optimiser would remove an addition of zero
         right = graph.Where(graph.Equal(right, 0.0), 0.0, right)
