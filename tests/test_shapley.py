@@ -10,7 +10,9 @@ import pytest
 
 from ordboost import OrdBoostClassifier, OrdBoostRegressor
 from ordboost.explain import shapley
+from ordboost.explain.operands import main_effects
 from ordboost.explain.shapley import expected_value, shap_values
+from ordboost.features.operations import number_of
 from ordboost.frames import open_source
 from ordboost.model.forest import Forest
 
@@ -37,7 +39,7 @@ def expectation(model, tree, bins, known, level=0, leaf=0):
 
 
 def brute_force(model, source, row):
-    """Shapley's formula over every coalition of column sets, each set's value then divided evenly."""
+    """Shapley's formula over every coalition of column sets, each set's value then passed on to its columns."""
     bins = model.binner.bins(model.schema.read(source), 0, source.n_rows)[model.binner.rows, row].astype(int)
     sets = [frozenset(model.schema.fields[field].column for field in own.fields) for own in model.features]
     players = list(set(sets))
@@ -51,6 +53,12 @@ def brute_force(model, source, row):
         if player not in coalition:
             weight = 1 / (len(players) * math.comb(len(players) - 1, len(coalition)))
             values[list(player)] += weight * (worth[coalition | {player}] - worth[coalition]) / len(player)
+    fields = model.schema.read(source)
+    for feature, effect in main_effects(model).items():
+        operands = np.where(np.eye(len(feature.fields)), [fields[at][row] for at in feature.fields], feature.centres)
+        alone = number_of(feature, list(operands.T))
+        parts = effect[np.where(np.isnan(alone), 0, 1 + feature.borders.searchsorted(alone))]
+        values[[model.schema.fields[at].column for at in feature.fields]] += parts - parts.mean(axis=0)
     return values, model.bias + worth[frozenset()]
 
 

@@ -1,7 +1,5 @@
 """What a run of boosting will allocate, worked out beforehand. It mirrors `workspace`, leaving out the small arrays."""
 
-import numpy as np
-
 from ordboost.boosting.losses import Loss
 from ordboost.boosting.plan import FitPlan, MemberPlan
 from ordboost.boosting.workspace import cell_size, padded_outputs

@@ -49,8 +49,8 @@ class Dataset:
 
 
 def default_max_bins(n_rows: int) -> int:
-    """About 64 rows to a bin: fewer cannot tell it from the next. Fine bins cost a tree no time, as it sees only some."""
-    return min(max(n_rows // 64, 32), 255)
+    """About 32 rows to a bin: fewer cannot tell it from the next. Fine bins cost no time, as trees thin them out."""
+    return min(max(n_rows // 32, 32), 255)
 
 
 def read_dataset(

@@ -25,7 +25,7 @@ def rounded_down(tables: np.ndarray) -> np.ndarray:
 
 @kernel
 def operate(steps: np.ndarray, constants: np.ndarray, numbers: np.ndarray) -> None:
-    """A step is (operation, target, left, right), in rows of `numbers`. A term's constants are its centre and weight."""
+    """A step is (operation, target, left, right), in rows of `numbers`. A term's constants are (centre, weight)."""
     for step in range(len(steps)):
         operation, centre, weight = steps[step, 0], constants[step, 0], constants[step, 1]
         out, left, right = numbers[steps[step, 1]], numbers[steps[step, 2]], numbers[steps[step, 3]]

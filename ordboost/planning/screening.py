@@ -71,7 +71,7 @@ class Screen:
     def crosses(self) -> list[Cross]:
         """Sums, differences, products and ratios of the leading numbers, if any of them shows a sign of use.
 
-        Most of a cross's worth lies in how it acts with other splits, which only the trees can find. So all are proposed.
+        Most of a cross's worth lies in how it acts with other splits, which only trees can find. So all are proposed.
         """
         fine = [index for index in self._dense_numbers() if self.table.binning[index].splits[0].n_bins > _FEW_LEVELS]
         numbers = {index: self.table.numbers(index).take(self._rows) for index in sorted(fine[:_CROSSED_NUMBERS])}

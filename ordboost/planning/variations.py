@@ -21,8 +21,8 @@ def variations_of(usual: View, settings: Settings, sums: ObliqueSpec | None, req
         (usual.features, replace(settings, max_depth=settings.max_depth + 1, subsample=min(1, 2 * settings.subsample))),
         (usual.features, replace(settings, max_columns=GROUP, subsample=settings.subsample / 2, score_noise=1.0)),
     ]
-    views = [replace(usual, features=features, settings=own) for features, own in kinds]
-    return list(dict.fromkeys(replace(own, settings=as_asked(own.settings, request, own.n_columns)) for own in views))
+    views = [(replace(usual, features=features), own) for features, own in kinds]
+    return list(dict.fromkeys(replace(view, settings=as_asked(own, request, view.n_columns)) for view, own in views))
 
 
 def _is_cross(spec: FeatureSpec) -> bool:
