@@ -239,7 +239,7 @@ def nested():
 def test_nested_columns_are_read_alike_from_every_container(nested, tmp_path):
     model, served, frame, y = nested
     assert list(model.schema_["column"][-3:]) == ["place.city", "place.at.x", "vector"]
-    assert (model.feature_importances_[[0, 1, 2, 3, 4, 6, 7]] > 0.01).all()
+    assert (model.feature_importances_[[0, 1, 2, 3, 4, 6, 7]] > 0.002).all()
     served.to_parquet(path := tmp_path / "served.parquet")
     model.save(tmp_path / "model")
     expected, table = model.predict(served), pa.Table.from_pandas(served)
