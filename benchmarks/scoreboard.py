@@ -19,6 +19,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, QuantileTransformer
 
 Scores = dict[str, dict[str, dict[str, float]]]  # learner -> set -> measure -> value
 
@@ -35,6 +42,7 @@ class Problem:
     test_from: str | float | None = None
     seed: int = 0
     most_splits: int = 5
+    text: tuple[str, ...] = ()
 
     def splits(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The last fifth by time, or 1 to 5 random fifths: more for small sets."""
@@ -80,12 +88,30 @@ def open_problems(folder: Path, names: list[str] | None = None) -> Iterator[Prob
                 entry["dates"],
                 entry["time"],
                 entry.get("test_from"),
+                text=tuple(entry.get("text", ())),
             )
+
+
+def tfidf(problem: Problem) -> Any:
+    """Words, their pairs and runs of characters, under a linear model whose penalty is chosen by 3 folds."""
+    words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
+    letters = clone(words).set_params(analyzer="char_wb", ngram_range=(1, 4), max_features=60_000)
+    columns = make_column_transformer(
+        *((vectorizer, name) for name in problem.text for vectorizer in (words, letters)),
+        (OneHotEncoder(handle_unknown="ignore"), [name for name in problem.categorical if name not in problem.text]),
+        remainder=QuantileTransformer(),
+    )
+    if problem.task == "regression":
+        return make_pipeline(columns, GridSearchCV(Ridge(), {"alpha": [0.3, 1, 3, 10]}, cv=3))
+    search = GridSearchCV(LogisticRegression(max_iter=300), {"C": [1, 3, 10]}, cv=3, scoring="neg_log_loss")
+    return make_pipeline(columns, search)
 
 
 def build(learner: str, problem: Problem) -> Any:
     kind = "Regressor" if problem.task == "regression" else "Classifier"
     categorical = [problem.X.columns.get_loc(column) for column in problem.declared()]
+    if learner == "tfidf":
+        return tfidf(problem)
     if learner == "ordboost-timed":
         return getattr(__import__("ordboost"), f"OrdBoost{kind}")(time_column=problem.time)
     if learner.startswith("ordboost"):
@@ -112,6 +138,8 @@ def timed(call: Callable[..., Any], *args: Any) -> tuple[Any, float]:
 
 def measure(learner: str, problem: Problem, warm: set[tuple[str, str]]) -> dict[str, float]:
     X = problem.X if learner.startswith("ordboost") else problem.prepared()
+    if learner == "tfidf":
+        X = problem.X.fillna(dict.fromkeys(problem.categorical, ""))
     regression = problem.task == "regression"
     y = problem.y.to_numpy(float) if regression else pd.factorize(problem.y, sort=True)[0]
     runs = []
@@ -169,7 +197,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument(
-        "learners", nargs="+", help="ordboost[-fast|-best|-timed] catboost[-ordered] lightgbm xgboost chimeraboost"
+        "learners",
+        nargs="+",
+        help="ordboost[-fast|-best|-timed] catboost[-ordered] lightgbm xgboost chimeraboost tfidf",
     )
     parser.add_argument("--on", nargs="+", metavar="SET", help="these sets only")
     parser.add_argument("--save", type=Path, help="write this run's figures as JSON")

@@ -1,4 +1,4 @@
-"""Time and peak memory of default fits on made-up text and embeddings, each in a process of its own.
+"""Processor time and peak memory of one-thread fits on made-up text and embeddings, each in a process of its own.
 
 python benchmarks/text.py documents --rows 125000 250000 500000 1000000
 python benchmarks/text.py embedding --rows 20000        # as one column, and as 768
@@ -48,19 +48,19 @@ def embedding(n_rows):
     return pa.table({"vector": pa.FixedSizeListArray.from_arrays(matrix.ravel(), VECTOR_LENGTH)}), y
 
 
-def measure(make, n_rows, n_jobs):
+def measure(make, n_rows):
     X, y = make(n_rows + N_TESTED)
-    model = OrdBoostClassifier(n_jobs=n_jobs)
-    model.fit(X[:500], y[:500]).predict(X[:500])  # libraries and compiled code are loaded apart
+    model = OrdBoostClassifier(n_jobs=1)
+    model.fit(X[:5000], y[:5000]).predict(X[:500])  # libraries and compiled code are loaded apart
     pa.default_memory_pool().release_unused()
     Path("/proc/self/clear_refs").write_text("5")  # restarts the peak
-    before, began = megabytes("VmRSS"), time.perf_counter()
+    before, began = megabytes("VmRSS"), time.process_time()
     model.fit(X[:n_rows], y[:n_rows])
-    fitted, peak = time.perf_counter(), megabytes("VmHWM") - before
+    fitted, peak = time.process_time(), megabytes("VmHWM") - before
     chances = model.predict_proba(X[n_rows:])
     print(
         f"{make.__name__:10}{n_rows:10,} rows {X[:n_rows].nbytes / 2**20:5.0f} MB   fit {fitted - began:6.1f} s "
-        f"{peak:6.0f} MB above the table   predict {N_TESTED / (time.perf_counter() - fitted):8,.0f} rows/s   "
+        f"{peak:6.0f} MB above the table   predict {N_TESTED / (time.process_time() - fitted):8,.0f} rows/s   "
         f"log loss {log_loss(y[n_rows:], chances):.4f}",
         flush=True,
     )
@@ -70,11 +70,10 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kind", choices=["documents", "embedding"])
     parser.add_argument("--rows", type=int, nargs="+", required=True)
-    parser.add_argument("--n-jobs", type=int, default=1)
     args = parser.parse_args()
     for n_rows in args.rows:
         for make in [documents] if args.kind == "documents" else [embedding, vectors]:
-            apart(measure, make, n_rows, args.n_jobs)
+            apart(measure, make, n_rows)
 
 
 if __name__ == "__main__":
