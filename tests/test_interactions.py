@@ -63,7 +63,7 @@ def test_the_lists_survive_a_file_and_bind_a_warm_start(tmp_path):
 
 def test_selection_keeps_the_lists_of_the_columns_that_stay():
     estimator = OrdBoostRegressor(**QUICK, n_estimators=20, interaction_constraints=[["a", "b", "shop"]])
-    found = select_columns(estimator, X[["a", "b", "c", "shop"]], X.a * (X.b + X.c + 1) + X.c, cv=2)
+    found = select_columns(estimator, X[["a", "b", "c", "shop"]], X.a * (X.b + X.c + 1) + X.c, cv=4)
     assert found.columns == ["a", "b", "c"] and interaction(found.estimator.predict, X, ["c"]) < 1e-3
 
 

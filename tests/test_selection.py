@@ -64,7 +64,7 @@ def test_an_array_gives_positions_and_a_metric_may_be_better_if_higher():
 
 
 def test_a_struct_s_fields_are_judged_one_by_one():
-    X, signal, _ = table(400)
+    X, signal, _ = table(1500)
     nested = pd.DataFrame({"facts": X[["strong", "noise"]].to_dict("records"), "count": X["count"]})
     assert select_columns(OrdBoostRegressor(**QUICK), nested, signal, cv=3).columns == ["facts.strong"]
 

@@ -122,7 +122,7 @@ def leaves_of(rows: state.Rows, loss: Loss, settings: Settings, saved_model: int
         reg_lambda=max(float(settings.reg_lambda), 1e-6),
         reg_alpha=float(settings.reg_alpha),
         slope_lambda=(float(settings.reg_lambda) + 1.0)
-        * 0.2,  # rows' worth of evidence against a slope across the whole column
+        * 0.1,  # rows' worth of evidence against a slope across the whole column
         max_step=loss.max_step,
         saved_model=saved_model,
     )

@@ -32,9 +32,11 @@ _MOST_EFFECTS = 8  # keys. Each costs four bytes a row, and a pass over the rows
 # Effects help a short, coarse pilot more than the real fit, so they must lower its loss by a share. A large share shows
 # a floor under the statistics, which would mislead the screening: such effects come first.
 _GAIN_OF_EFFECTS, _GAIN_OF_A_FLOOR = 0.004, 0.15
+_RARE = 0.02  # rates below it share three bins of a statistic, so there effects stay unless they clearly harm
 _SIGN_OF_A_FLOOR = 3.0  # standard errors by which a key predicts the residuals
+_CHANCE = 0.3  # over the root of the rows scored: the share by which two trials' losses differ for no reason
 # More numbers to cut speed a pilot up even where the full fit would lose by them, so many must gain more than a few.
-_FEW_CROSSES, _GAIN_OF_A_FEW, _GAIN_OF_MANY = 8, 0.002, 0.02
+_FEW_CROSSES, _GAIN_OF_MANY = 8, 0.015
 _NOISE_FOR_SUMS = 0.7  # of the loss: with more left, the shape of the signal is too faint to learn
 _TRIAL_TREES = 200  # that a variation gets, at a rate that lets it settle in about so many
 _DERIVED_CELLS = 32_000_000  # rows x additions of one batch, which bounds their memory on a long table
@@ -110,10 +112,14 @@ class Pilot:
         before, tried = self.features, self.trial(_view(self.features + proposed, self.effects), self.offers)
         if tried[0].stopped_by is not None:
             raise tried[0].stopped_by
-        self.try_instead(before + _most_used(tried[0], proposed, min(most, _FEW_CROSSES)), gain=_GAIN_OF_A_FEW)
-        if most > _FEW_CROSSES and tried[0].best_loss < (1 - _GAIN_OF_MANY) * self.run.best_loss:
+        self.try_instead(before + _most_used(tried[0], proposed, min(most, _FEW_CROSSES)), gain=self.chance)
+        if most > _FEW_CROSSES and tried[0].best_loss < (1 - self.chance - _GAIN_OF_MANY) * self.run.best_loss:
             self._keep(*tried)
             self.features = before + _most_used(tried[0], proposed, most)
+
+    @property
+    def chance(self) -> float:
+        return _CHANCE / np.sqrt(max(len(self.run.judged) if self.run else 0, 1))
 
     def importances(self) -> np.ndarray:
         """Of each field. Effects take over the gains of their keys, so with those the earlier trials count too."""
@@ -197,7 +203,7 @@ def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
     is_clean = automatic.length_and_noise(pilot.run)[1] < _NOISE_FOR_SUMS
     if effort.crosses > _FEW_CROSSES and is_clean and most >= N_DIRECTIONS and (fields := screen.summed()):
         pilot.sums = ObliqueSpec(fields)
-        pilot.try_instead([*pilot.features, pilot.sums], gain=_GAIN_OF_MANY)
+        pilot.try_instead([*pilot.features, pilot.sums], gain=pilot.chance + _GAIN_OF_MANY)
     for _ in range(effort.generations):
         screen.look_at(pilot.importances(), pilot.residuals)
         codes = screen.codes()
@@ -206,7 +212,9 @@ def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
             break
     screen.look_at(pilot.importances(), pilot.residuals)
     if not pilot.effects:
-        _try_effects(pilot, list(screen.effects(pilot.features, combined=False)), _GAIN_OF_EFFECTS)
+        is_rare = (offers.objective.priors * (1 - offers.objective.priors)).max() < _RARE
+        gain = -pilot.chance if is_rare else _GAIN_OF_EFFECTS
+        _try_effects(pilot, list(screen.effects(pilot.features, combined=False)), gain)
     combinations = screen.effects(pilot.features, combined=True)
     _try_effects(pilot, [key for key in combinations if combinations[key] > _SIGN_OF_A_FLOOR], _GAIN_OF_A_FLOOR)
 

@@ -26,7 +26,7 @@ Parts = tuple[Part, ...]
 Cross = tuple[str, int, int]
 Proposal = TypeVar("Proposal", bound=Hashable)
 
-_FOR_A_CODE, _FOR_A_CROSS, _FOR_A_COMBINATION = 2.0, 2.5, 3.0  # the evidence needed, in standard errors
+_FOR_A_CODE, _FOR_A_CROSS, _FOR_A_COMBINATION = 2.0, 3.0, 3.0  # the evidence needed, in standard errors
 _LEADING_CODES, _LEADING_NUMBERS, _CROSSED_NUMBERS, _SUMMED_NUMBERS = 10, 5, 8, 32
 _LIKE_SCALES = 10  # a sum of two numbers whose spreads differ by more is just the wider one
 _ROWS_A_SUMMED_NUMBER = 10

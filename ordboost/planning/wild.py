@@ -75,7 +75,7 @@ def _chances(wild: np.ndarray, table: Table) -> Iterator[float]:
     numbers = [spec.feature for spec in table.binning.values() if isinstance(spec.feature, Binned)]
     for part in list[Part]([*codes, *numbers]):
         digits = table.digits(part)
-        shares, counts = np.bincount(digits) / len(digits), np.bincount(digits[wild], minlength=digits.max() + 1)
+        shares, counts = np.bincount(digits) / len(digits), np.bincount(digits[wild], minlength=int(digits.max()) + 1)
         met = np.flatnonzero(counts)
         yield (stats.binom.sf(counts[met] - 1, len(wild), shares[met]) / shares[met]).min()
         if not isinstance(part, int):
