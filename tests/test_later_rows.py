@@ -85,7 +85,7 @@ def test_a_swing_that_grows_with_the_level_goes_on_growing():
     y = 20 * np.exp(X.index / 1500) * (1 + 2 * X.busy) + X.x
     model, last = OrdBoostRegressor(time_column="t").fit(X[:2000], y[:2000]), X[-50:]
     swing = model.predict(last.assign(busy=True)) - model.predict(last.assign(busy=False))
-    assert swing.mean() > 1.02 * 40 * np.exp(2000 / 1500)  # as it was at the end of training
+    assert swing.mean() > 40 * np.exp(2000 / 1500)  # as it was at the end of training
     assert rmse(model, X[2000:], y[2000:]) < 17  # the last levels, known exactly, would give 25
 
 

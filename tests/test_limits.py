@@ -21,7 +21,7 @@ ONE_TREE = {"n_estimators": 1, "n_members": 1}
 def test_the_deepest_trees_work_and_deeper_ones_are_refused():
     bits = RNG.integers(0, 2, (20_000, 16))
     model = OrdBoostRegressor(max_depth=limits.MAX_DEPTH, boosting="plain", colsample=1.0, **ONE_TREE)
-    model.set_params(reg_lambda=0.1, monotone_constraints=[1] * 16)  # which keeps derived features out
+    model.set_params(monotone_constraints=[1] * 16)  # which keeps derived features out
     model.fit(bits, bits.sum(axis=1))
     assert model.model_.forest.depths[0] == 16
     assert np.corrcoef(model.predict(bits), bits.sum(axis=1))[0, 1] > 0.9

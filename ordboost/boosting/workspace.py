@@ -121,8 +121,7 @@ def leaves_of(rows: state.Rows, loss: Loss, settings: Settings, saved_model: int
         learning_rate=float(settings.learning_rate),
         reg_lambda=max(float(settings.reg_lambda), 1e-6),
         reg_alpha=float(settings.reg_alpha),
-        slope_lambda=(float(settings.reg_lambda) + 1.0)
-        * 0.1,  # rows' worth of evidence against a slope across the whole column
+        slope_lambda=0.03 + 0.3 * float(settings.reg_lambda),  # a slope is less sure than a value, so noise costs more
         max_step=loss.max_step,
         saved_model=saved_model,
     )

@@ -43,6 +43,7 @@ _SLOWER = 1.5  # a lower rate overfits later than the pilot's, by about this muc
 _LEAST_PROGRESS = 1 / 60  # doubling a fit's length must lower the loss by this share to be worth the trees
 _LONGEST = 150.0  # trees x rate: past it, a fit would need a rate at which it no longer gains
 _SPARE = 1.2  # times the length: averaged members go on gaining after a single one has begun to overfit
+_LEAST_NOISE = 0.05  # a lower one shows one overwhelming effect, such as a trend, and not finer detail
 _BINS_OFFERED = 20  # fewer lose accuracy, and more only cost time
 
 
@@ -63,7 +64,7 @@ def _columns_drawn(n_rows: int, n_columns: int) -> int:
 
 def _depth(n_rows: int, noise: float) -> int:
     """A histogram's best number of cells grows with the cube root of rows x signal / noise. So do a tree's leaves."""
-    signal = max(1 - noise, 1e-3) / max(noise, 1e-3)
+    signal = max(1 - noise, 1e-3) / max(noise, _LEAST_NOISE)
     return int(np.clip(round(math.log2(4 * (n_rows * signal) ** (1 / 3))), 5, 8))
 
 
@@ -109,9 +110,7 @@ def final_ensemble(
         max_depth=_depth(n_rows, noise),
         ordered=request.boosting == "ordered",
         linear_leaves=not request.loss.searches_line,
-        reg_lambda=float(
-            np.clip(4 * noise, 0.1 if request.loss.is_classification else 1, 3)
-        ),  # pure classes, tiny hessians
+        reg_lambda=float(np.clip(4 * noise, 0.1, 3)),  # nearly pure leaves have tiny hessians
         subsample=_subsample(n_rows) if request.stops_early else _subsample(n_rows, 0.4),  # no later tree can make up
         max_columns=_columns_drawn(n_rows, views[0].n_columns),
         bins_offered=_BINS_OFFERED,

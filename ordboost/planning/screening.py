@@ -91,9 +91,9 @@ class Screen:
         return crosses if any(evidence(cross) > _FOR_A_CROSS for cross in crosses) else []
 
     def summed(self) -> tuple[int, ...]:
-        """The numbers that weighted sums may read: the leading ones that may all act together."""
+        """The numbers that weighted sums may read: the leading ones that may all act together, and no date parts."""
         fields = list[int]()
-        for index in self._dense_numbers():
+        for index in (own for own in self._dense_numbers() if self.about[own].part == "value"):
             fields += [index] * (len(fields) < _SUMMED_NUMBERS and self._interactions.allow([*fields, index]))
         return (
             tuple(sorted(fields)) if len(fields) > 2 and len(self._rows) >= _ROWS_A_SUMMED_NUMBER * len(fields) else ()
