@@ -185,6 +185,15 @@ def test_a_word_that_only_keeps_company_gets_no_weight():
     np.testing.assert_allclose(state[0, 0], [-0.5, 1, 0], atol=0.15)
 
 
+def test_text_tells_many_classes_and_labels_apart():
+    rng = np.random.default_rng(0)
+    known, classes = made_up_words(rng, "abcdefgh", 60), rng.integers(26, size=1000)
+    X = pd.DataFrame({"note": [" ".join([known[own], *rng.choice(known[26:], 3)]) for own in classes]})
+    for y in (classes, classes[:, None] == np.arange(26)):
+        model = OrdBoostClassifier(n_members=1, **QUICK).fit(X[:800], y[:800])
+        assert model.score(X[800:], y[800:]) > 0.9
+
+
 def test_tags_are_a_set_whether_listed_or_joined():
     rng = np.random.default_rng(0)
     effects, picks = rng.normal(size=60), [rng.choice(60, rng.integers(1, 7), replace=False) for _ in range(2500)]

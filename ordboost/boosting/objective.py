@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ordboost.boosting.losses import Loss, Units
+from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS
 from ordboost.dataset import Targets
 from ordboost.dataset.targets import column_means
 from ordboost.features.bins import sampled
@@ -33,12 +34,20 @@ class Objective:
     winsor: Winsor | None = None
 
     @classmethod
-    def of(cls, loss: Loss, learning: Targets, units: Units | None = None, winsor: Winsor | None = None) -> "Objective":
+    def of(
+        cls,
+        loss: Loss,
+        learning: Targets,
+        units: Units | None = None,
+        winsor: Winsor | None = None,
+        most_statistics: int = MAX_STATISTIC_TARGETS,
+    ) -> "Objective":
         tamed = _tamed(learning, loss, winsor)
         units = units or loss.units(tamed)
-        values, exposures = loss.statistic_targets(tamed, units)
+        values, exposures = loss.statistic_targets(tamed, units, most_statistics)
         bounds = None if loss.is_classification else _bounds(values, is_robust=loss.searches_line)
-        objective = cls(loss, units, bounds, 1.0 if exposures is None else exposures.mean(), np.zeros(0), winsor)
+        mean_exposure = 1.0 if exposures is None else exposures.mean()
+        objective = cls(loss, units, bounds, mean_exposure, np.zeros(values.shape[1]), winsor)
         means = np.nan_to_num(column_means(*objective._shares(learning)), nan=0.5)  # a sample may lack a target
         return replace(objective, priors=np.clip(means, 1e-4, 1 - 1e-4))
 
@@ -52,7 +61,7 @@ class Objective:
 
     def _shares(self, targets: Targets) -> tuple[np.ndarray, np.ndarray | None]:
         """What the statistics average, within [0, 1], and its weights."""
-        shares, exposures = self.loss.statistic_targets(self.tamed(targets), self.units)
+        shares, exposures = self.loss.statistic_targets(self.tamed(targets), self.units, len(self.priors))
         if self.bounds is not None:
             low, high = self.bounds
             shares = np.clip((shares - low) / np.where(high > low, high - low, 1), 0, 1)

@@ -235,4 +235,4 @@ def _sample(offers: Offers, size: int, rng: np.random.Generator) -> Offers:
     else:
         rows = np.argsort(rng.permutation(learning.groups.max() + 1)[learning.groups], kind="stable")[:size]
     dataset, whole = offers.dataset.take(np.sort(rows)), offers.objective
-    return Offers(dataset, Objective.of(whole.loss, dataset.targets, whole.units, whole.winsor))
+    return Offers(dataset, Objective.of(whole.loss, dataset.targets, whole.units, whole.winsor, len(whole.priors)))

@@ -13,13 +13,15 @@ from ordboost.planning.budget import Budget
 from ordboost.planning.layout import laid_out, validation_for
 from ordboost.planning.offers import Offers
 from ordboost.planning.pilot import choose_views
+from ordboost.planning.projections import most_statistic_targets
 from ordboost.planning.request import FitRequest
 from ordboost.planning.wild import find_winsor
 
 
 def plan_fit(dataset: Dataset, request: FitRequest, budget: Budget | None = None) -> FitPlan:
     budget, rng = budget or Budget(request, Control(), dataset.n_learning), np.random.default_rng(request.random_state)
-    objective = Objective.of(request.loss, dataset.learning, winsor=find_winsor(dataset, request.loss))
+    winsor, most = find_winsor(dataset, request.loss), most_statistic_targets(dataset.table.schema)
+    objective = Objective.of(request.loss, dataset.learning, winsor=winsor, most_statistics=most)
     offers = Offers(dataset, objective).without_single_cycles()
     offers, views, pilot = choose_views(offers, request, budget.pilot_control(), rng, budget.watch)
     pilot_rows = budget.pilot.offers.dataset.n_learning if budget.pilot else 0

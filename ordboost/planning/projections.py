@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
+from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS
 from ordboost.boosting.objective import Objective
 from ordboost.dataset import Dataset
 from ordboost.features.bins import find_borders, sampled
 from ordboost.features.definitions import UNLEARNT, Projection
 from ordboost.features.linear import Learner, TermInputs, VectorInputs, project
 from ordboost.features.specs import FixedSpec, LinearSpec
-from ordboost.frames import Vectors, Words
+from ordboost.frames import Schema, Vectors, Words
 
 _SAMPLE_ROWS = 10_000  # a prior does not depend on the number of rows, and these tell one from the next
 _SAMPLE_CELLS = 1 << 22  # of vectors
@@ -22,6 +23,13 @@ _TRIED_TARGETS = 3  # the commonest classes speak for the rest
 _COMPONENTS = 64  # on sentence embeddings, more gained nothing
 _SHOWN = 16  # components, coordinates or tags that the trees may also combine with each other and with other columns
 _FIXED_BINS = 32
+_MOST_TARGETS = 256  # each has a weight for every term, so a full vocabulary then takes 200 MB
+
+
+def most_statistic_targets(schema: Schema) -> int:
+    """Trees read terms and vectors only through scores, so classes that shared a score could not be told apart."""
+    kinds = {column.kind for column in schema.columns if not column.tokenizer.is_plain}
+    return _MOST_TARGETS if kinds & {"text", "tags", "embedding"} else MAX_STATISTIC_TARGETS
 
 
 def linear_spec(field: int, dataset: Dataset, objective: Objective) -> LinearSpec:

@@ -81,9 +81,9 @@ class Loss(ABC):
         """The quantile, delta or power: one for all outputs, or one each."""
         return np.zeros(1)
 
-    def statistic_targets(self, targets: Targets, units: Units) -> tuple[np.ndarray, np.ndarray | None]:
-        """What target statistics average, (rows, up to MAX_STATISTIC_TARGETS), and any exposures that weigh it."""
-        values = targets.values[:, :MAX_STATISTIC_TARGETS]
+    def statistic_targets(self, targets: Targets, units: Units, most: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """What target statistics average, (rows, up to `most`), and any exposures that weigh it."""
+        values = targets.values[:, :most]
         return values if targets.offsets is None else values - self.additive_offset(targets), None
 
     def of_rows(self, values: np.ndarray, scores: np.ndarray) -> np.ndarray:

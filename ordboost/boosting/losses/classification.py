@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS, Loss, Units
+from ordboost.boosting.losses.base import Loss, Units
 from ordboost.dataset import Targets
 from ordboost.dataset.targets import column_means
 from ordboost.kernels import state
@@ -46,9 +46,9 @@ class Softmax(Logistic):
     def kernel_targets(self, values: np.ndarray, units: Units) -> np.ndarray:
         return values == np.arange(self.n_outputs)
 
-    def statistic_targets(self, targets: Targets, units: Units) -> tuple[np.ndarray, None]:
+    def statistic_targets(self, targets: Targets, units: Units, most: int) -> tuple[np.ndarray, None]:
         """One column a class. Past the limit, classes share columns, dealt out by frequency."""
-        n_columns = min(self.n_outputs, MAX_STATISTIC_TARGETS)
+        n_columns = min(self.n_outputs, most)
         ranks = np.argsort(np.argsort(-units.bias, kind="stable"))
         return (ranks % n_columns)[targets.values] == np.arange(n_columns), None
 

@@ -55,8 +55,8 @@ class CustomLoss(Loss):
     def check(self, targets: Targets, names: Sequence[str]) -> None:
         self.usual.check(targets, names)
 
-    def statistic_targets(self, targets: Targets, units: Units) -> tuple[np.ndarray, np.ndarray | None]:
-        return self.usual.statistic_targets(targets, units)
+    def statistic_targets(self, targets: Targets, units: Units, most: int) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.usual.statistic_targets(targets, units, most)
 
     def start(self, targets: Targets) -> np.ndarray:
         """Where the mean gradient changes sign. The score's scale is unknown, so the search widens from zero."""

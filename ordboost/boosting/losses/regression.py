@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS, Loss, Units
+from ordboost.boosting.losses.base import Loss, Units
 from ordboost.dataset import Targets
 from ordboost.dataset.targets import column_means
 from ordboost.kernels import state
@@ -157,8 +157,8 @@ class Tweedie(SquaredError):
     def kernel_parameters(self, units: Units) -> np.ndarray:
         return np.array([self.power])
 
-    def statistic_targets(self, targets: Targets, units: Units) -> tuple[np.ndarray, np.ndarray | None]:
-        values = targets.values[:, :MAX_STATISTIC_TARGETS]
+    def statistic_targets(self, targets: Targets, units: Units, most: int) -> tuple[np.ndarray, np.ndarray | None]:
+        values = targets.values[:, :most]
         if targets.offsets is None:
             return values, None
         exposures = np.exp(targets.offsets)

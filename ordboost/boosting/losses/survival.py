@@ -83,7 +83,7 @@ class AcceleratedFailureTime(Loss):
     def kernel_parameters(self, units: Units) -> np.ndarray:
         return np.array([_SHIFT])
 
-    def statistic_targets(self, targets: Targets, units: Units) -> tuple[np.ndarray, None]:
+    def statistic_targets(self, targets: Targets, units: Units, most: int) -> tuple[np.ndarray, None]:
         """Log times. A censored one counts as what is to be expected of any row that has lasted so long."""
         z = (np.log(np.abs(targets.values)) - targets.offset - self.overall[0]) / self.overall[1]
         bounded = np.minimum(z, 30)
