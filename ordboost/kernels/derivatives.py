@@ -19,7 +19,7 @@ from ordboost.kernels.simd import (
 )
 from ordboost.kernels.state import GIVEN, HUBER, LOG_LOGISTIC, LOGISTIC, MODELS, QUANTILE, SOFTMAX, SQUARED, Rows
 
-_EXPONENT_LIMIT = 25.0  # keeps products of small probabilities clear of slow denormal floats
+EXPONENT_LIMIT = 25.0  # keeps products of small probabilities clear of slow denormal floats
 
 
 @routine
@@ -45,7 +45,7 @@ def derive(rows: Rows, start: int, stop: int, scores: np.ndarray, gradients: np.
 
 @inlined
 def _bounded_exp(power: Vector) -> Vector:
-    return exp(minimum(maximum(power, -_EXPONENT_LIMIT), _EXPONENT_LIMIT))
+    return exp(minimum(maximum(power, -EXPONENT_LIMIT), EXPONENT_LIMIT))
 
 
 @routine
@@ -100,7 +100,7 @@ def _softmax(
         top = maximum(top, rotate_four(top))
         top = maximum(top, rotate_four(rotate_four(top)))
         for at in range(first, first + width, 16):
-            store(gradients, at, exp(maximum(load(scores, at, 16) - top, -_EXPONENT_LIMIT)))
+            store(gradients, at, exp(maximum(load(scores, at, 16) - top, -EXPONENT_LIMIT)))
     for first in range(0, size, width):
         total = load(gradients, first, 16)
         for at in range(first + 16, first + width, 16):

@@ -14,14 +14,14 @@ from numba.core import event
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
-def _fingerprint() -> str:
+def fingerprint(folder: Path) -> str:
     digest = hashlib.sha256(b"checked" if numba.config.BOUNDSCHECK else b"")
-    for path in sorted(Path(__file__).parent.glob("*.py")):
+    for path in sorted(folder.glob("*.py")):
         digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 
 
-_FINGERPRINT = _fingerprint()
+_FINGERPRINT = fingerprint(Path(__file__).parent)
 
 
 class _Notice(event.Listener):

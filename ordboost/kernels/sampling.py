@@ -7,7 +7,7 @@ from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.simd import add_up, each_twice, fold, interleave, load, minimum, splat, sqrt, store
 from ordboost.kernels.state import BLOCK, MODELS, Rows, Sample, Scratch
 
-_POINT = 20  # probabilities add up in fixed point, which is exact and quick
+POINT = 20  # probabilities add up in fixed point, which is exact and quick
 
 
 @inlined
@@ -89,9 +89,9 @@ def _weigh(gradients: np.ndarray, size: int, directions: int, rate: float, chanc
 @routine
 def _pick(chances: np.ndarray, size: int, offset: float, picked: np.ndarray) -> int:
     """Systematic sampling: take a row whenever the running sum of chances passes a whole number."""
-    running, taken = np.uint64(offset * 2**_POINT), np.uint64(0)
+    running, taken = np.uint64(offset * 2**POINT), np.uint64(0)
     for row in range(size):
         picked[taken] = row
-        running += np.uint64(np.int32(chances[row] * np.float32(2**_POINT)))
-        taken = running >> np.uint64(_POINT)
+        running += np.uint64(np.int32(chances[row] * np.float32(2**POINT)))
+        taken = running >> np.uint64(POINT)
     return int(np.int64(taken))

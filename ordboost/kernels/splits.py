@@ -108,7 +108,7 @@ def _finish_scores(fits: np.ndarray, size: int, entries: int, gain_share: float)
 
 
 @routine
-def _may_join(sets: np.ndarray, column: int, earlier: np.ndarray) -> bool:
+def may_join(sets: np.ndarray, column: int, earlier: np.ndarray) -> bool:
     """Whether some set has this column, and those of the tree's earlier splits."""
     for byte in range(sets.shape[1]):
         common = np.int64(sets[column, byte])
@@ -139,7 +139,7 @@ def _keep_best(
             if own[index] > top:
                 best, top = index, own[index]
         gain = (top - scores[0]) * (1 + search.score_noise * (2 * uniform(seed, column) - 1))
-        if gain > search.gains[group] and _may_join(sets, column, earlier):
+        if gain > search.gains[group] and may_join(sets, column, earlier):
             search.gains[group] = gain
             search.winners[group, 0] = group * GROUP + position
             search.winners[group, 1] = entry + best
