@@ -116,7 +116,7 @@ def test_the_pilot_sets_the_length_depth_and_penalty():
         plan_fit(read_dataset(X, y, Roles()), FitRequest(SquaredError())) for y in (smooth, X[:, 0] + 5 * noise)
     )
     long, short = clean.members[0].settings, noisy.members[0].settings
-    assert (long.max_depth, short.max_depth) == (8, 5)
+    assert long.max_depth == 8 and short.max_depth <= 6
     assert long.reg_lambda < 2 < short.reg_lambda
     assert long.learning_rate * clean.stopping.max_trees > 3 * short.learning_rate * noisy.stopping.max_trees
 

@@ -117,7 +117,9 @@ class _Loop:
     def _has_settled(self) -> bool:
         run, stopping = self.run, self.plan.stopping
         if stopping.enough_trees is None or run.n_trees < stopping.enough_trees:
-            return stopping.patience is not None and run.n_trees - self.last_gain >= stopping.patience
+            if stopping.patience is None:
+                return False
+            return run.n_trees >= max(self.last_gain + stopping.patience, self.last_gain * stopping.overshoot)
         if len(run.losses) < 2:
             return True
         length = (run.checked_at[-1] - run.checked_at[-2]) * self.plan.members[0].settings.learning_rate

@@ -44,6 +44,7 @@ _LEAST_PROGRESS = 1 / 60  # doubling a fit's length must lower the loss by this 
 _LONGEST = 150.0  # trees x rate: past it, a fit would need a rate at which it no longer gains
 _SPARE = 1.2  # times the length: averaged members go on gaining after a single one has begun to overfit
 _LEAST_NOISE = 0.05  # a lower one shows one overwhelming effect, such as a trend, and not finer detail
+_OUTPUTS_OF_A_TREE = 16  # that cost about as much as the search for its splits
 _BINS_OFFERED = 20  # fewer lose accuracy, and more only cost time
 
 
@@ -62,10 +63,19 @@ def _columns_drawn(n_rows: int, n_columns: int) -> int:
     return GROUP * max(1, round(multiple * math.sqrt(n_columns) / GROUP))
 
 
-def _depth(n_rows: int, noise: float) -> int:
-    """A histogram's best number of cells grows with the cube root of rows x signal / noise. So do a tree's leaves."""
+def _crowding(request: FitRequest) -> float:
+    """How many ordinary trees' time and room a tree with so many outputs takes."""
+    return max(1, request.loss.n_outputs / _OUTPUTS_OF_A_TREE - 1)
+
+
+def _depth(n_rows: int, noise: float, crowding: float) -> int:
+    """A histogram's best number of cells grows with the cube root of rows x signal / noise. So do a tree's leaves.
+
+    A leaf with many outputs needs as many times the rows.
+    """
     signal = max(1 - noise, 1e-3) / max(noise, _LEAST_NOISE)
-    return int(np.clip(round(math.log2(4 * (n_rows * signal) ** (1 / 3))), 5, 8))
+    n_leaves = max(4 * (n_rows * signal) ** (1 / 3), 32) / crowding
+    return int(np.clip(round(math.log2(n_leaves)), 3, 8))
 
 
 def pilot_size(request: FitRequest, n_rows: int) -> int:
@@ -76,7 +86,7 @@ def pilot_size(request: FitRequest, n_rows: int) -> int:
 
 def pilot_ensemble(request: FitRequest, sample: Dataset, n_columns: int) -> Ensemble:
     effort, pilot_rows, n_rows = EFFORTS[request.effort], sample.n_learning, sample.n_all_rows
-    n_trees = effort.pilot_trees
+    n_trees = max(16, round(effort.pilot_trees / math.sqrt(_crowding(request))))
     if request.n_estimators is not None:  # a pilot of a hundredth of the fit's work, or of about a tenth of a second
         share = request.n_estimators * (request.n_members or 1) * n_rows / pilot_rows / 100
         n_trees = int(min(n_trees, max(share, 200_000 / pilot_rows, 16)))
@@ -107,7 +117,7 @@ def final_ensemble(
     n_members, n_trees, rate = _spend(request, length, n_rows, averages, max(fewest_members, len(views)))
     chosen = Settings(
         learning_rate=rate,
-        max_depth=_depth(n_rows, noise),
+        max_depth=_depth(n_rows, noise, _crowding(request)),
         ordered=request.boosting == "ordered",
         linear_leaves=not request.loss.searches_line,
         reg_lambda=float(np.clip(4 * noise, 0.1, 3)),  # nearly pure leaves have tiny hessians
@@ -133,8 +143,8 @@ def as_asked(settings: Settings, request: FitRequest, n_columns: int) -> Setting
 
 
 def patience_for(length: float, rate: float) -> int:
-    """The held-out loss wanders for about an eighth of a fit's length, and for no less than two full steps."""
-    return int(max(2, length / 8) / rate) + 1
+    """The held-out loss wanders for two full steps, and like a random walk for more in a long fit."""
+    return int(max(2, math.sqrt(length) / 2) / rate) + 1
 
 
 def _has_settled(pilot: Run) -> bool:
@@ -161,11 +171,12 @@ def _spend(request: FitRequest, length: float, n_rows: int, averages: bool, fewe
     """Share the effort's trees out. Return the members, the most trees of each, and the learning rate."""
     effort = EFFORTS[request.effort]
     budget, middling_rate = effort.averaged_trees if averages else effort.trees, math.sqrt(math.prod(effort.rates))
+    budget = round(budget / _crowding(request))
     affordable = max(2, int(budget / (request.n_estimators or _SPARE * length / middling_rate)))
     useful = effort.members * min(1, math.sqrt(_ROWS_OF_ALL_MEMBERS / n_rows))
     useful /= 1 if request.stops_early else 2  # without folds, members differ less
     n_members = max(fewest, min(round(useful), affordable))
-    n_trees = request.n_estimators or budget // n_members
+    n_trees = request.n_estimators or max(1, budget // n_members)
     suitable = (
         np.clip(_SPARE * length / n_trees, *effort.rates)
         if request.stops_early
@@ -173,5 +184,9 @@ def _spend(request: FitRequest, length: float, n_rows: int, averages: bool, fewe
     )
     rate = request.learning_rate or float(suitable)
     if request.n_estimators is None:  # the shorter a fit, the more it may overrun its share. A lower rate earns trees
-        n_trees = max(100, round(n_trees * suitable / rate * np.interp(length, (0, _LONGEST), (1.5, 1))))
+        n_trees = max(
+            100,
+            round(min(length / rate, effort.trees / 2)),
+            round(n_trees * suitable / rate * np.interp(length, (0, _LONGEST), (1.5, 1))),
+        )
     return request.n_members or n_members, n_trees, rate
