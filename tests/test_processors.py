@@ -14,7 +14,7 @@ RUN_TWINS = """
 import sys, pytest
 from ordboost.kernels.evaluator import sum_trees
 from ordboost.kernels.steps import perform
-status = pytest.main([sys.argv[1], "-q", "-p", "no:cacheprovider"])
+status = pytest.main([*sys.argv[1:], "-q", "-p", "no:cacheprovider"])
 code = "".join(text for kernel in (perform, sum_trees) for text in kernel.inspect_asm().values())
 print("registers:", *(name for name in ("xmm", "ymm", "zmm") if "%" + name in code))
 sys.exit(status)
@@ -28,11 +28,12 @@ sys.exit(status)
     ids=["avx2", "sse2"],
 )
 def test_kernels_match_their_twins_on_narrower_vectors(name, features, registers, tmp_path):
-    """SSE2 has Arm's vector width and takes the same portable path."""
+    """SSE2 has Arm's vector width, and no byte shuffle."""
     if "+avx2" in features and "+avx2" not in get_host_cpu_features():
         pytest.skip("this processor has no AVX2")
     settings = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
-    command = [sys.executable, "-c", RUN_TWINS, str(Path(__file__).with_name("test_kernels.py"))]
+    files = [str(Path(__file__).with_name(f"test_{own}.py")) for own in ("kernels", "evaluator")]
+    command = [sys.executable, "-c", RUN_TWINS, *files]
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.splitlines()[-1] == f"registers: {registers}"

@@ -39,7 +39,7 @@ class OrdBoostClassifier(ClassifierMixin, OrdBoost):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Probabilities: (rows, classes), or (rows, targets) if multilabel."""
-        return self._model.respond(self._raw_scores(X))
+        return self._responses(X)
 
     def predict_proba_one(self, record: Mapping[str, Any]) -> np.ndarray:
         """The probabilities for one row, given as a dict from column names to cells."""

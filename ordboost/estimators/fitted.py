@@ -27,13 +27,16 @@ class FittedMixin:
     def _raw_scores(self, X: Any) -> np.ndarray:
         return self._model.raw_scores(open_source(X), self.n_jobs)
 
+    def _responses(self, X: Any) -> np.ndarray:
+        return self._model.responses(open_source(X), self.n_jobs)
+
     def _decide(self, raw_scores: np.ndarray) -> np.ndarray:
         model = self.model_
         return decide(model.respond(raw_scores), model.link, model.classes)
 
     def predict(self, X: Any) -> np.ndarray:
         """Labels or values, in the order of the rows: (rows), or (rows, outputs) where there are several."""
-        return self._decide(self._raw_scores(X))
+        return decide(self._responses(X), self.model_.link, self.model_.classes)
 
     def predict_one(self, record: Mapping[str, Any]) -> Any:
         """The label or value for one row, given as a dict from column names to cells."""

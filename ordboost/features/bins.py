@@ -5,7 +5,7 @@ import mmap
 
 import numpy as np
 
-from ordboost.kernels.binning import MAX_BORDERS, bin_numbers, rounded_down, search_table
+from ordboost.kernels.binning import MAX_BORDERS, bin_numbers, search_tables
 
 SAMPLE_ROWS = 20_000
 _OWN_PAGES = 1 << 19
@@ -66,11 +66,10 @@ def _cuts(counts: np.ndarray, max_bins: int) -> np.ndarray:
 
 
 def to_bins(values: np.ndarray, borders: np.ndarray) -> np.ndarray:
-    table = search_table(borders)[None]
     bins = _returnable_bytes(len(values))[None]
     values = np.ascontiguousarray(values).view()
     values.flags.writeable = False  # one compiled version serves writable and read-only input
-    bin_numbers(values[None], _FIRST, rounded_down(table) if values.dtype == np.float32 else table, bins)
+    bin_numbers(values[None], _FIRST, search_tables([borders]), bins)
     return bins[0]
 
 

@@ -1,100 +1,261 @@
-"""Add up oblivious trees over binned rows, 64 rows at a time.
+"""Add up oblivious trees over binned rows.
 
-A row of `trees` is (first split, depth, first leaf, slope's feature or -1, slope's origin), and a row of `splits` is
-(feature, low, high).
+Every kernel here adds the same numbers in the same order, so a row's sum is the same alone as in any batch.
+
+A row of `trees` is (first split, depth, first leaf, row of `inputs`). A row of `inputs` is (feature, origin), which
+give a linear term its z; the first row stands for no term. A row of `splits` is (feature, shift, limit), as
+`signed_splits` makes it.
 """
 
 import numpy as np
 
-from ordboost.kernels.jit import inlined, kernel
-from ordboost.kernels.leaves import descend, slope_input
-from ordboost.kernels.simd import HAS_AVX512, Vector, add_to, gather, lanes_of, load, permute, splat, store, where
+from ordboost.kernels.jit import inlined, kernel, routine
+from ordboost.kernels.leaves import slope_input
+from ordboost.kernels.simd import (
+    HAS_AVX512,
+    Vector,
+    add_to,
+    cast,
+    gather,
+    gather_pairs,
+    load,
+    on_stack,
+    permute,
+    shift_in,
+    shuffle_bytes,
+    splat,
+    store,
+    view,
+    where,
+)
 
-BATCH, ONE_ROW = (0,) * 64, (0,)  # how many rows go down a tree together
-_TREES_A_SUBTOTAL = 128  # thousands of trees added one by one to a float32 total would be off by 1e-5
+Leaves = tuple[np.ndarray, np.ndarray, int]  # flat values and slopes, and the step from one leaf to the next
+Space = tuple[np.ndarray, np.ndarray, np.ndarray]  # for a run's leaves in a block; z (inputs, rows); zeros like `out`
+
+BLOCK = 256  # rows that go down a tree together: enough to pay for reading its splits
+RUN = 8  # trees that all the blocks go through in turn, so that their leaves stay in the cache
+TREES_A_SUBTOTAL = 128  # thousands of trees added one by one to a float32 total would be off by 1e-5
+TREES_AT_ONCE = 64  # that a single row goes down together
+PAGE = 16  # features whose bins one byte shuffle reaches
+MOST_PAGED = 128 * PAGE  # a page's number is a signed byte
+_ROWS_AT_ONCE = 64 if HAS_AVX512 else 16  # whose sums stay in registers
+_BLOCK_LANES, _Z_LANES, LOOKED_UP = (0,) * BLOCK, (0,) * 16, (0,) * 64
+
+
+def signed_splits(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """A bin is outside [low, high] if bin + shift > limit in signed bytes, the only ones that x86 can compare."""
+    return np.column_stack([rows, 128 - low, high - low - 128]).astype(np.int32)
+
+
+@inlined
+def _note_miss(misses: Vector, bins: Vector, shift: Vector | int, limit: Vector | int) -> Vector:
+    """Shift in a bit from the top, set where the bin is outside the split's range."""
+    return shift_in(misses, view(bins, np.int8) + shift > limit)
+
+
+@inlined
+def _leaf_byte(
+    bins: np.ndarray, start: int, splits: np.ndarray, first: int, depth: int, lanes: tuple[int, ...]
+) -> Vector:
+    misses = splat(np.uint8(0), lanes)
+    for split in range(np.uint64(first), np.uint64(first + depth)):
+        own = load(bins, splits[split, 0] * bins.shape[1] + start, lanes)
+        misses = _note_miss(misses, own, splits[split, 1], splits[split, 2])
+    return (255 - misses) >> 8 - depth if depth else misses
 
 
 @inlined
 def leaves_of_rows(
-    bins: np.ndarray, start: int, splits: np.ndarray, first: int, depth: int, lanes: tuple[int, ...] = BATCH
+    bins: np.ndarray, start: int, splits: np.ndarray, first: int, depth: int, lanes: tuple[int, ...]
 ) -> Vector:
-    leaves = splat(np.uint16(0), lanes)
-    for level in range(depth):
-        split = np.uint64(first + level)
-        feature, low, high = splits[split, 0], splits[split, 1], splits[split, 2]
-        leaves = descend(leaves, load(bins, feature * bins.shape[1] + start, lanes), low, high, level)
-    return leaves
+    """As uint16, found a byte at a time. A caller that keeps only the low byte does not pay for the other."""
+    n_low = min(depth, 8)
+    low = _leaf_byte(bins, start, splits, first, n_low, lanes)
+    high = _leaf_byte(bins, start, splits, first + n_low, depth - n_low, lanes)
+    return cast(low, np.uint16) + cast(high, np.uint16) * 256
+
+
+@routine
+def _find_leaves(bins: np.ndarray, start: int, run: np.ndarray, splits: np.ndarray, leaves: np.ndarray) -> None:
+    """Fill in a block's leaves in each tree of a run."""
+    for tree in range(len(run)):
+        found = leaves_of_rows(bins, start, splits, run[tree, 0], run[tree, 1], _BLOCK_LANES)
+        store(leaves, tree * BLOCK, cast(found, leaves.dtype))
 
 
 @inlined
-def leaf_values(values: np.ndarray, first: int, depth: int, leaves: Vector) -> Vector:
-    if HAS_AVX512:  # noqa: SIM102 - Numba drops the branch only where it tests the constant alone
-        if depth <= 8 and lanes_of(leaves) > 1:
-            found = permute(values, first, leaves)
-            for offset in range(32, 1 << depth, 32):
-                found = where(leaves >= offset, permute(values, first + offset, leaves), found)
-            return found
-    return gather(values, first, leaves)
+def _fill_z(bins: np.ndarray, start: int, inputs: np.ndarray, lanes: tuple[int, ...], z: np.ndarray) -> None:
+    for index in range(len(inputs)):
+        feature, origin = inputs[index, 0], inputs[index, 1]
+        for at in range(0, z.shape[1], len(lanes)):
+            own = load(bins, feature * bins.shape[1] + start + at, lanes) if index else splat(np.uint8(0), lanes)
+            store(z, index * z.shape[1] + at, slope_input(own, origin))
+
+
+@inlined
+def _move_subtotals(subtotals: np.ndarray, out: np.ndarray) -> None:
+    for at in range(0, out.size, 8):
+        add_to(out, at, load(subtotals, at, 8))
+        store(subtotals, at, splat(np.float32(0), 8))
+
+
+if HAS_AVX512:
+
+    def one_output(values: np.ndarray, slopes: np.ndarray) -> Leaves:
+        spare = np.zeros(32, np.float32)  # `permute` reads so many
+        return np.append(values, spare), np.append(slopes, spare), 1
+
+    @inlined
+    def leaf_values(values: np.ndarray, first: int, depth: int, leaves: np.ndarray, at: int) -> Vector:
+        """Up to eight levels, a tree's leaves are looked up in registers."""
+        if depth > 8:
+            return gather(values, first, leaves, at, LOOKED_UP)
+        own = load(leaves, at, LOOKED_UP)
+        found = permute(values, first, own)
+        for offset in range(32, 1 << depth, 32):
+            found = where(own >= offset, permute(values, first + offset, own), found)
+        return found
+
+    @inlined
+    def _values_and_slopes(table: Leaves, first: int, depth: int, leaves: np.ndarray, at: int) -> tuple[Vector, Vector]:
+        return leaf_values(table[0], first, depth, leaves, at), leaf_values(table[1], first, depth, leaves, at)
+
+else:
+
+    def one_output(values: np.ndarray, slopes: np.ndarray) -> Leaves:
+        """Each slope lies beside its value. From six levels on, loading such pairs beats shuffling their bytes."""
+        pairs = np.empty(2 * len(values), np.float32)
+        pairs[0::2], pairs[1::2] = values, slopes
+        return pairs, pairs[1:], 2
+
+    @inlined
+    def leaf_values(values: np.ndarray, first: int, depth: int, leaves: np.ndarray, at: int) -> Vector:
+        return gather(values, first, leaves, at, LOOKED_UP)
+
+    @inlined
+    def _values_and_slopes(table: Leaves, first: int, depth: int, leaves: np.ndarray, at: int) -> tuple[Vector, Vector]:
+        return gather_pairs(table[0], 2 * first, leaves, at, _ROWS_AT_ONCE)
 
 
 @kernel
 def sum_trees(
     bins: np.ndarray,
+    first_row: int,
     trees: np.ndarray,
+    inputs: np.ndarray,
     splits: np.ndarray,
-    values: np.ndarray,
-    slopes: np.ndarray,
-    lanes: tuple[int, ...],
+    table: Leaves,
+    space: Space,
     out: np.ndarray,
 ) -> None:
-    """Add to one output. `values` and `slopes` end in 32 spare entries, and the rows are padded to whole vectors."""
-    for first in range(0, len(trees), _TREES_A_SUBTOTAL):  # these trees' leaves stay in the cache for all the rows
-        some = trees[first : first + _TREES_A_SUBTOTAL]
-        for start in range(0, len(out), len(lanes)):
-            subtotal = splat(np.float32(0), lanes)
-            for tree in range(len(some)):
-                depth, first_leaf, sloped = some[tree, 1], some[tree, 2], some[tree, 3]
-                leaves = leaves_of_rows(bins, start, splits, some[tree, 0], depth, lanes)
-                change = leaf_values(values, first_leaf, depth, leaves)
-                if sloped >= 0:
-                    inputs = slope_input(load(bins, sloped * bins.shape[1] + start, lanes), some[tree, 4])
-                    change += leaf_values(slopes, first_leaf, depth, leaves) * inputs
-                subtotal += change
-            add_to(out, start, subtotal)
+    """Add to one output of the rows from `first_row` on. `bins` has whole blocks, and `out` a multiple of 64 rows."""
+    leaves, z, subtotals = space
+    _fill_z(bins, first_row, inputs, _Z_LANES, z)
+    for first in range(0, len(trees), RUN):
+        run = trees[first : first + RUN]
+        for start in range(0, len(out), BLOCK):
+            _find_leaves(bins, first_row + start, run, splits, leaves)
+            for row in range(start, min(start + BLOCK, len(out)), _ROWS_AT_ONCE):
+                subtotal = load(subtotals, row, _ROWS_AT_ONCE)
+                for tree in range(len(run)):
+                    values, slopes = _values_and_slopes(
+                        table, run[tree, 2], run[tree, 1], leaves, tree * BLOCK + row - start
+                    )
+                    subtotal += values + slopes * load(z, run[tree, 3] * z.shape[1] + row, _ROWS_AT_ONCE)
+                store(subtotals, row, subtotal)
+        if (first + RUN) % TREES_A_SUBTOTAL == 0 or first + RUN >= len(trees):
+            _move_subtotals(subtotals, out)
+
+
+@inlined
+def _outputs(table: Leaves, leaf: int, lane: int, lanes: tuple[int, ...], z: float) -> Vector:
+    """What a leaf adds to the outputs from `lane` on. Spare lanes read the following leaves."""
+    values, slopes, step = table
+    return load(values, leaf * step + lane, lanes) + load(slopes, leaf * step + lane, lanes) * z
 
 
 @kernel
 def sum_vector_trees(
     bins: np.ndarray,
+    first_row: int,
     trees: np.ndarray,
-    splits: np.ndarray,
-    values: np.ndarray,
-    slopes: np.ndarray,
-    lanes: tuple[int, ...],
-    leaves: np.ndarray,
     inputs: np.ndarray,
-    subtotals: np.ndarray,
+    splits: np.ndarray,
+    table: Leaves,
+    lanes: tuple[int, ...],
+    space: Space,
     out: np.ndarray,
 ) -> None:
-    """Several outputs, padded to as many as `lanes`, or a multiple. The three arrays after it are working space."""
-    step = len(lanes)
-    width = step if step < 32 else out.shape[1]
-    for start in range(0, len(out), len(leaves)):
-        size = min(len(leaves), len(out) - start)
-        for tree in range(len(trees)):
-            first_leaf, sloped = trees[tree, 2], trees[tree, 3]
-            for at in range(0, size, 64):
-                store(leaves, at, leaves_of_rows(bins, start + at, splits, trees[tree, 0], trees[tree, 1]))
-                if sloped >= 0:
-                    store(inputs, at, slope_input(load(bins, sloped * bins.shape[1] + start + at, 64), trees[tree, 4]))
-            for row in range(size):
-                leaf = (first_leaf + leaves[row]) * width
-                for lane in range(0, width, step):
-                    change = load(values, leaf + lane, lanes)
-                    if sloped >= 0:
-                        change += load(slopes, leaf + lane, lanes) * inputs[row]
-                    add_to(subtotals, row * width + lane, change)
-            if (tree + 1) % _TREES_A_SUBTOTAL == 0 or tree + 1 == len(trees):
-                for at in range(0, size * width, step):
-                    add_to(out, start * width + at, load(subtotals, at, lanes))
-                    store(subtotals, at, splat(np.float32(0), lanes))
+    """As `sum_trees` for several outputs, which `out` pads to a multiple of `lanes`."""
+    (leaves, z, subtotals), (n_rows, width) = space, out.shape
+    _fill_z(bins, first_row, inputs, _Z_LANES, z)
+    for first in range(0, len(trees), RUN):
+        run = trees[first : first + RUN]
+        for start in range(0, n_rows, BLOCK):
+            _find_leaves(bins, first_row + start, run, splits, leaves)
+            for lane in range(0, width, len(lanes)):
+                for row in range(start, min(start + BLOCK, n_rows)):
+                    subtotal = load(subtotals, row * width + lane, lanes)
+                    for tree in range(len(run)):
+                        leaf = run[tree, 2] + leaves[np.uint64(tree * BLOCK + row - start)]
+                        subtotal += _outputs(table, leaf, lane, lanes, z[np.uint64(run[tree, 3]), np.uint64(row)])
+                    store(subtotals, row * width + lane, subtotal)
+        if (first + RUN) % TREES_A_SUBTOTAL == 0 or first + RUN >= len(trees):
+            _move_subtotals(subtotals, out)
+
+
+def paged_splits(trees: np.ndarray, splits: np.ndarray) -> np.ndarray:
+    """For `sum_row`: int8 (groups of trees, levels, page and place and shift and limit, trees of a group)."""
+    levels = np.arange(trees[:, 1].max(initial=1))
+    table = np.zeros((-(-len(trees) // TREES_AT_ONCE) * TREES_AT_ONCE, len(levels), 4), np.int8)
+    table[..., 3] = 127  # no bin misses a level that its tree lacks
+    tree, level = np.nonzero(levels < trees[:, 1:2])
+    features, shifts, limits = splits[trees[tree, 0] + level].T
+    table[tree, level] = np.column_stack([*np.divmod(features, PAGE), shifts, limits])
+    return table.reshape(-1, TREES_AT_ONCE, len(levels), 4).transpose(0, 2, 3, 1).copy()
+
+
+@routine
+def _find_leaves_of_row(row: np.ndarray, n_features: int, splits: np.ndarray, leaves: np.ndarray) -> None:
+    """The lanes are trees. `leaves` comes with each tree's last leaf, the one that misses no level."""
+    depth, lanes = splits.shape[1], TREES_AT_ONCE
+    for first in range(0, depth, 8):  # a byte of the leaves at a time
+        end = min(first + 8, depth)
+        for group in range(len(splits)):
+            misses = splat(np.uint8(0), lanes)
+            for level in range(first, end):
+                at = (group * depth + level) * 4 * lanes
+                pages, places = load(splits, at, lanes), load(splits, at + lanes, lanes)
+                bins = shuffle_bytes(load(row, 0, PAGE), places)
+                for page in range((n_features - 1) // PAGE):
+                    bins = where(pages > page, shuffle_bytes(load(row, (page + 1) * PAGE, PAGE), places), bins)
+                shifts, limits = load(splits, at + 2 * lanes, lanes), load(splits, at + 3 * lanes, lanes)
+                misses = _note_miss(misses, bins, shifts, limits)
+            missed = cast(misses >> first + 8 - end, np.uint16) * (1 << first)
+            store(leaves, group * lanes, load(leaves, group * lanes, lanes) - missed)
+
+
+@kernel
+def sum_row(
+    bins: np.ndarray,
+    trees: np.ndarray,
+    inputs: np.ndarray,
+    splits: np.ndarray,
+    table: Leaves,
+    lanes: tuple[int, ...],
+    leaves: np.ndarray,
+    z: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Add to the outputs of the first row, of at most `MOST_PAGED` features."""
+    row = on_stack(MOST_PAGED, np.uint8)
+    for feature in range(len(bins)):
+        row[feature] = bins[feature, 0]
+    _find_leaves_of_row(row, len(bins), splits, leaves)
+    _fill_z(bins, 0, inputs, (0,), z)
+    for first in range(0, len(trees), TREES_A_SUBTOTAL):
+        for lane in range(0, out.shape[1], len(lanes)):
+            subtotal = splat(np.float32(0), lanes)
+            for tree in range(np.uint64(first), np.uint64(min(first + TREES_A_SUBTOTAL, len(trees)))):
+                subtotal += _outputs(table, trees[tree, 2] + leaves[tree], lane, lanes, z[np.uint64(trees[tree, 3]), 0])
+            add_to(out, lane, subtotal)

@@ -31,12 +31,23 @@ def look_up(
     tables: np.ndarray,
     keys: np.ndarray,
     bins: np.ndarray,
+    n_levels: int,
+    n_numbers: int,
 ) -> None:
-    """Fill the bins of every statistic.
+    """Fill the bins of every level and statistic.
+
+    `digits` starts with the codes of `n_levels` features, whose bins come just before the statistics'. It ends in
+    space for the first `n_numbers` rows of `bins`, which are parts of keys.
 
     `layout` has a row for each key and one to end it: its first part, slot, table byte and row of `bins`. A part is
     (row of `digits`, radix). A key without slots indexes its table directly.
     """
+    for level in range(n_levels):
+        for row in range(len(keys)):
+            bins[layout[0, 3] - n_levels + level, row] = min(digits[level, row], 255)
+    for number in range(n_numbers):
+        for row in range(len(keys)):
+            digits[len(digits) - n_numbers + number, row] = bins[number, row]
     for key in range(len(layout) - 1):
         start, stop = layout[key], layout[key + 1]
         for row in range(len(keys)):

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ordboost.kernels.evaluator import leaf_values, leaves_of_rows
+from ordboost.kernels.evaluator import LOOKED_UP, leaf_values, leaves_of_rows
 from ordboost.kernels.jit import inlined, kernel, routine
 from ordboost.kernels.leaves import slope_input
 from ordboost.kernels.simd import add_to, add_up, load, splat, store, where
@@ -124,7 +124,9 @@ def _assign_slots(game: Game, space: Space, tree: int, bins: np.ndarray, n_rows:
     """Give a slot to each leaf that some row reaches, and each row its slot. Return the number of slots."""
     slots, slot_of_leaf, n_slots = space.slots, space.slot_of_leaf, 0
     for start in range(0, n_rows, 64):
-        store(slots, start, leaves_of_rows(bins, start, game.splits, game.trees[tree, 0], game.trees[tree, 1]))
+        store(
+            slots, start, leaves_of_rows(bins, start, game.splits, game.trees[tree, 0], game.trees[tree, 1], LOOKED_UP)
+        )
     for row in range(n_rows):
         leaf = slots[row]
         if slot_of_leaf[leaf] < 0:
@@ -198,10 +200,11 @@ def _pay_rows(game: Game, space: Space, tree: int, seat: int, n_slots: int, bins
     for output in range(out.shape[1]):
         flat, steep = space.table[0, seat, output], space.table[1, seat, output]
         for start in range(0, out.shape[2], 64):
-            slots = load(space.slots, start, 64)
-            paid = leaf_values(flat, 0, bits, slots)
+            paid = leaf_values(flat, 0, bits, space.slots, start)
             if slope_row >= 0:
-                paid += leaf_values(steep, 0, bits, slots) * slope_input(load(bins[slope_row], start, 64), origin)
+                paid += leaf_values(steep, 0, bits, space.slots, start) * slope_input(
+                    load(bins[slope_row], start, 64), origin
+                )
             for at in range(first, end):
                 add_to(out[game.columns[at], output], start, paid * part)
 

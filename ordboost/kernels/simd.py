@@ -4,7 +4,9 @@ Arithmetic and comparisons work between two vectors, or a vector and a scalar. A
 a tuple of that length: a tuple's length is part of its type, so one kernel compiles for several widths.
 """
 
+import math
 import operator
+import platform
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -16,16 +18,23 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import DTypeLike
 
-HAS_AVX512 = "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
-_I32 = ir.IntType(32)
+_FEATURES = (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
+HAS_AVX512 = "+avx512f" in _FEATURES
+_I32, _I64 = ir.IntType(32), ir.IntType(64)
 
 
-def aligned_zeros(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
-    """Allocate on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    start = -raw.ctypes.data % 64
-    return raw[start : start + size].view(dtype).reshape(shape)
+def _aligned(allocate: Callable[..., np.ndarray]) -> Callable[..., np.ndarray]:
+    def aligned(shape: int | tuple[int, ...], dtype: DTypeLike = np.float32) -> np.ndarray:
+        """Allocate on a cache line, so that no vector straddles two."""
+        size = int(math.prod(shape) if isinstance(shape, tuple) else shape) * np.dtype(dtype).itemsize
+        raw = allocate(size + 64, np.uint8)
+        start = -raw.ctypes.data % 64
+        return raw[start : start + size].view(dtype).reshape(shape)
+
+    return aligned
+
+
+aligned_zeros, aligned_empty = _aligned(np.zeros), _aligned(np.empty)
 
 
 class Vector(types.Type):
@@ -75,6 +84,23 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, lane
         for end in (index, builder.add(index, index.type(lanes - 1))):
             cgutils.do_boundscheck(context, builder, end, parts.nitems)
     return builder.bitcast(builder.gep(parts.data, [index]), ir.VectorType(parts.data.type.pointee, lanes).as_pointer())
+
+
+@intrinsic(prefer_literal=True)
+def on_stack(_: Any, size: Any, dtype: Any) -> Any:
+    """A small uninitialised array on a cache line, which lasts until the calling function returns."""
+    kind, item_size = types.Array(dtype.dtype, 1, "C"), dtype.dtype.bitwidth // 8
+
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        with builder.goto_entry_block():
+            data = builder.alloca(context.get_data_type(kind.dtype), size.literal_value)
+        data.align = 64
+        shape, strides = [_I64(size.literal_value)], [_I64(item_size)]
+        context.populate_array(array, data=data, shape=shape, strides=strides, itemsize=item_size, meminfo=None)
+        return array._getvalue()
+
+    return kind(size, dtype), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -176,18 +202,40 @@ def to_float(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def lanes_of(_: Any, vector: Any) -> Any:
-    return types.intp(vector), lambda context, builder, _, args: context.get_constant(types.intp, vector.lanes)
+def cast(_: Any, vector: Any, dtype: Any) -> Any:
+    """Floats to floats of another size, or unsigned integers likewise."""
+    result = Vector(dtype.dtype, vector.lanes)
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        widen, narrow = (
+            (builder.fpext, builder.fptrunc) if isinstance(vector.dtype, types.Float) else (builder.zext, builder.trunc)
+        )
+        convert = widen if result.dtype.bitwidth > vector.dtype.bitwidth else narrow
+        return convert(args[0], context.get_value_type(result))
+
+    return result(vector, dtype), emit
 
 
 @intrinsic
-def count(_: Any, mask: Any) -> Any:
-    """How many lanes of a comparison hold."""
+def view(_: Any, vector: Any, dtype: Any) -> Any:
+    """The same bits, as lanes of another type."""
+    result = Vector(dtype.dtype, vector.lanes * vector.dtype.bitwidth // dtype.dtype.bitwidth)
+    return result(vector, dtype), lambda context, builder, _, args: builder.bitcast(
+        args[0], context.get_value_type(result)
+    )
+
+
+@intrinsic
+def shift_in(_: Any, vector: Any, mask: Any) -> Any:
+    """Halve even bytes, and set their top bits where the mask holds. As a rounded mean, that is one instruction."""
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.ctpop(builder.zext(builder.bitcast(args[0], ir.IntType(mask.lanes)), ir.IntType(64)))
+        wide = ir.VectorType(ir.IntType(16), vector.lanes)
+        one = ir.Constant(wide, [1] * vector.lanes)
+        total = builder.add(builder.zext(args[0], wide), builder.zext(builder.sext(args[1], args[0].type), wide))
+        return builder.trunc(builder.lshr(builder.add(total, one), one), args[0].type)
 
-    return types.int64(mask), emit
+    return vector(vector, mask), emit
 
 
 def _fold(builder: Any, value: Any, lanes: int) -> Any:
@@ -245,39 +293,112 @@ each_four_times = _shuffle(lambda lanes: (lane // 4 for lane in range(4 * lanes)
 rotate_four = _shuffle(lambda lanes: ((lane + 4) % lanes for lane in range(lanes)))
 
 
+def _join(builder: Any, parts: list[Any]) -> Any:
+    """A power of two of vectors, end to end."""
+    while len(parts) > 1:
+        lanes = range(2 * parts[0].type.count)
+        parts = [_pick(builder, low, high, lanes) for low, high in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+def _entries(context: Any, builder: Any, kinds: Any, args: Any, entry: Any, per_entry: int) -> list[Any]:
+    """Load what `gather`'s arguments name, one at a time, which on most processors beats their own gather.
+
+    An entry of type `entry` is so many of the table's elements. Loads are the limit, so the indices are read eight
+    bytes at once and then shifted apart.
+    """
+    (table, start, indices, at, _), bits, lanes = args, kinds[2].dtype.bitwidth, _width(kinds[4])
+    words = builder.bitcast(_address(context, builder, kinds[2], indices, at, lanes), _I64.as_pointer())
+    first = builder.bitcast(_address(context, builder, kinds[0], table, start, per_entry), entry.as_pointer())
+    entries = []
+    for lane in range(lanes):
+        word, shift = divmod(lane * bits, 64)
+        shifted = builder.lshr(builder.load(builder.gep(words, [_I32(word)]), align=1), _I64(shift))
+        index = builder.and_(shifted, _I64(2**bits - 1))
+        if context.enable_boundscheck:
+            place = builder.add(start, builder.mul(index, _I64(per_entry)))
+            _address(context, builder, kinds[0], table, place, per_entry)
+        entries.append(builder.load(builder.gep(first, [index]), align=1))
+    return entries
+
+
+def _vector_of(builder: Any, scalars: list[Any]) -> Any:
+    vector = ir.Constant(ir.VectorType(scalars[0].type, len(scalars)), None)
+    for lane, scalar in enumerate(scalars):
+        vector = builder.insert_element(vector, scalar, _I32(lane))
+    return vector
+
+
+@intrinsic(prefer_literal=True)
+def gather(_: Any, table: Any, start: Any, indices: Any, at: Any, lanes: Any) -> Any:
+    """table[start + indices[at : at + lanes]]."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        entry = context.get_data_type(table.dtype)
+        return _vector_of(builder, _entries(context, builder, signature.args, args, entry, 1))
+
+    return Vector(table.dtype, _width(lanes))(table, types.intp, indices, types.intp, lanes), emit
+
+
+@intrinsic(prefer_literal=True)
+def gather_pairs(_: Any, table: Any, start: Any, indices: Any, at: Any, lanes: Any) -> Any:
+    """The float32 at `start` + twice each index, and the ones after them, for the price of one `gather`."""
+    result = types.UniTuple(Vector(table.dtype, _width(lanes)), 2)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = _entries(context, builder, signature.args, args, ir.DoubleType(), 2)
+        # In this order, parting them moves nothing between the halves of an AVX register.
+        order = [eight + lane for eight in range(0, len(pairs), 8) for lane in (0, 1, 4, 5, 2, 3, 6, 7)]
+        floats = ir.VectorType(ir.FloatType(), 2 * len(pairs))
+        both = builder.bitcast(_vector_of(builder, [pairs[lane] for lane in order]), floats)
+        parted = [_pick(builder, both, both, (2 * lane + second for lane in order)) for second in (0, 1)]
+        return context.make_tuple(builder, result, parted)
+
+    return result(table, types.intp, indices, types.intp, lanes), emit
+
+
+def _byte_shuffle() -> tuple[str, int]:
+    """The processor's instruction, if it has one, and how many bytes it takes at once."""
+    if platform.machine().lower() in ("aarch64", "arm64"):
+        return "llvm.aarch64.neon.tbl1.v16i8", 16
+    if "+avx2" in _FEATURES:
+        return "llvm.x86.avx2.pshuf.b", 32
+    return "llvm.x86.ssse3.pshuf.b.128" if "+ssse3" in _FEATURES else "", 16
+
+
 @intrinsic
-def gather(_: Any, table: Any, start: Any, indices: Any) -> Any:
-    """table[start + indices], a lane at a time."""
-    result = Vector(table.dtype, indices.lanes)
+def shuffle_bytes(_: Any, table: Any, indices: Any) -> Any:
+    """table[indices], for a vector of 16 bytes and a multiple of 32 indices below 16."""
+    result, (instruction, step) = Vector(table.dtype, indices.lanes), _byte_shuffle()
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        values = ir.Constant(context.get_value_type(result), None)
-        spilled = cgutils.alloca_once_value(builder, args[2])  # reloading a lane is cheaper than extracting it
-        lanes = builder.bitcast(spilled, args[2].type.element.as_pointer())
-        for lane in range(result.lanes):
-            index = builder.add(args[1], builder.zext(builder.load(builder.gep(lanes, [_I32(lane)])), args[1].type))
-            value = builder.load(_address(context, builder, table, args[0], index, 1), align=1)
-            values = builder.insert_element(values, builder.extract_element(value, _I32(0)), _I32(lane))
-        return values
+        entries = _pick(builder, args[0], args[0], (lane % 16 for lane in range(step)))
 
-    return result(table, types.intp, indices), emit
+        def look_up(wanted: Any) -> Any:
+            if instruction:
+                return _call(builder, instruction, entries.type, entries, wanted)
+            places = (builder.extract_element(wanted, _I32(lane)) for lane in range(step))
+            return _vector_of(builder, [builder.extract_element(entries, place) for place in places])
+
+        parts = (_pick(builder, args[1], args[1], range(at, at + step)) for at in range(0, result.lanes, step))
+        return _join(builder, list(map(look_up, parts)))
+
+    return result(table, indices), emit
 
 
 @intrinsic
 def permute(_: Any, table: Any, start: Any, indices: Any) -> Any:
-    """table[start + indices % 32] for up to 64 float32 lanes, looked up in registers. It needs AVX-512."""
+    """table[start + indices % 32] for 16, 32 or 64 float32 lanes, looked up in registers. It needs AVX-512."""
     result = Vector(types.float32, indices.lanes)
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         entries = builder.load(_address(context, builder, table, args[0], args[1], 32), align=1)
         low, high = _pick(builder, entries, entries, range(16)), _pick(builder, entries, entries, range(16, 32))
         parts = []
-        for first in range(0, 64, 16):
-            lanes = (lane % result.lanes for lane in range(first, first + 16))
-            wanted = builder.zext(_pick(builder, args[2], args[2], lanes), ir.VectorType(_I32, 16))
+        for first in range(0, result.lanes, 16):
+            wanted = builder.zext(_pick(builder, args[2], args[2], range(first, first + 16)), ir.VectorType(_I32, 16))
             parts.append(_call(builder, "llvm.x86.avx512.vpermi2var.ps.512", low.type, low, wanted, high))
-        halves = _pick(builder, parts[0], parts[1], range(32)), _pick(builder, parts[2], parts[3], range(32))
-        return _pick(builder, *halves, range(result.lanes))
+        return _join(builder, parts)
 
     return result(table, types.intp, indices), emit
 
@@ -295,7 +416,7 @@ def _define(operations: list[Any], emit: Callable[..., Any], compares: bool = Fa
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector = next(kind for kind in signature.args if isinstance(kind, Vector))
         operands = _operands(context, builder, signature.args, args, vector)
-        return emit(builder, isinstance(vector.dtype, types.Float), *operands)
+        return emit(builder, vector.dtype, *operands)
 
     for operation in operations:
         type_callable(operation)(declare)
@@ -304,17 +425,23 @@ def _define(operations: list[Any], emit: Callable[..., Any], compares: bool = Fa
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
-    return lambda builder, floats, a, b: getattr(builder, "f" * floats + name)(a, b)
+    return lambda builder, dtype, a, b: getattr(builder, "f" * isinstance(dtype, types.Float) + name)(a, b)
 
 
 def _comparison(sign: str) -> Callable[..., Any]:
-    return lambda builder, floats, a, b: (builder.fcmp_ordered if floats else builder.icmp_unsigned)(sign, a, b)
+    def emit(builder: Any, dtype: Any, a: Any, b: Any) -> Any:
+        if isinstance(dtype, types.Float):
+            return builder.fcmp_ordered(sign, a, b)
+        return (builder.icmp_signed if dtype.signed else builder.icmp_unsigned)(sign, a, b)
+
+    return emit
 
 
 _define([operator.add, operator.iadd], _arithmetic("add"))
 _define([operator.sub], _arithmetic("sub"))
 _define([operator.mul], _arithmetic("mul"))
 _define([operator.truediv], _arithmetic("div"))
+_define([operator.rshift], _arithmetic("lshr"))
 _define([operator.and_], _arithmetic("and_"))
 for _operation, _sign in ((operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ge, ">=")):
     _define([_operation], _comparison(_sign), compares=True)

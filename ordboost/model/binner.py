@@ -22,7 +22,7 @@ from ordboost.features.definitions import (
 from ordboost.features.linear import project
 from ordboost.features.operations import program_for
 from ordboost.frames import SparseNumbers, Vectors, Words
-from ordboost.kernels.binning import bin_numbers, operate, rounded_down, search_table
+from ordboost.kernels.binning import bin_numbers, operate, search_tables
 from ordboost.kernels.lookup import index_keys, look_up
 from ordboost.kernels.simd import aligned_zeros
 from ordboost.kernels.statistics import pool_words
@@ -51,8 +51,7 @@ class Binner:
         self._codes = list(dict.fromkeys([*levels, *(p for p in parts if isinstance(p, int))]))
         self._lists = list(dict.fromkeys([own.field for own in self._texts] + [own.field for own in projections]))
         self.fields = (*self._numbers, *self._codes, *self._lists)
-        first_level = len(binned) + len(projections)
-        self._level_rows = slice(first_level, first_level + len(levels))
+        self._n_levels, self._first_statistic = len(levels), len(binned) + len(projections) + len(levels)
         self._lay_out_numbers(binned, projections)
         self._lay_out_keys(by_key, {part: row for row, part in enumerate([*self._codes, *binned_parts])})
 
@@ -64,12 +63,10 @@ class Binner:
         sources = [derived.get(own, place[own.fields[0]]) for own in binned]
         sources += range(self._first_projection, len(place) + self._n_derived)
         self._sources = np.array(sources, np.int64)
-        borders = [own.borders for own in binned] + [own.borders for own in projections]
-        tables = np.array(list(map(search_table, borders))).reshape(-1, 272)
-        self._borders = {"d": tables, "f": rounded_down(tables)}
+        self._borders = search_tables([own.borders for own in binned] + [own.borders for own in projections])
 
     def _lay_out_keys(self, by_key: dict[Key, list[Statistic]], digit_rows: dict[Any, int]) -> None:
-        layout, parts = [np.array([0, 0, 0, self._level_rows.stop])], []
+        layout, parts = [np.array([0, 0, 0, self._first_statistic])], []
         slots, tables = [np.zeros((0, 2), np.int64)], [np.zeros(0, np.uint8)]
         for key, statistics in by_key.items():
             own_slots, table = _index(key, np.column_stack([statistic.bins for statistic in statistics]))
@@ -86,11 +83,9 @@ class Binner:
 
     def bins(self, values: Mapping[int, Any], start: int, stop: int) -> np.ndarray:
         """Bin rows [start, stop) of the fields' values: uint8 (rows of the matrix, rows padded to 64)."""
-        columns = [_cut(values[field], start, stop) for field in self._numbers]
-        narrow = not self._n_derived and all(column.dtype == np.float32 for column in columns)
-        numbers = np.empty((len(columns) + self._n_derived, stop - start), np.float32 if narrow else np.float64)
-        for row, column in enumerate(columns):
-            numbers[row] = column
+        numbers = np.empty((len(self._numbers) + self._n_derived, stop - start))
+        for row, field in enumerate(self._numbers):
+            numbers[row] = _cut(values[field], start, stop)
         digits = np.empty((len(self._codes) + self._n_binned_parts, stop - start), np.int32)
         for row, field in enumerate(self._codes):
             digits[row] = values[field][start:stop]
@@ -118,12 +113,9 @@ class Binner:
             row += 1 + len(others)
         if len(numbers):
             numbers.flags.writeable = False
-            bin_numbers(numbers, self._sources, self._borders[numbers.dtype.char], bins)
-        levels = self._level_rows
-        bins[levels, :size] = np.minimum(digits[: levels.stop - levels.start], 255)
-        if len(self._lookup[1]):
-            digits[len(self._codes) :] = bins[: self._n_binned_parts, :size]
-            look_up(digits, *self._lookup, np.empty(size, np.int64), bins)
+            bin_numbers(numbers, self._sources, self._borders, bins)
+        if len(digits):
+            look_up(digits, *self._lookup, np.empty(size, np.int64), bins, self._n_levels, self._n_binned_parts)
         for row, feature in enumerate(self._texts, self._n_rows - len(self._texts)):
             starts, ids = lists[feature.field]
             pooled = np.empty((len(POOLINGS), size), np.uint8)

@@ -2,41 +2,122 @@
 
 import numpy as np
 
-from ordboost.kernels.evaluator import BATCH, ONE_ROW, sum_trees, sum_vector_trees
-from ordboost.kernels.simd import aligned_zeros
+from ordboost.frames.lazy import lazy
+from ordboost.kernels.evaluator import (
+    BLOCK,
+    MOST_PAGED,
+    RUN,
+    TREES_A_SUBTOTAL,
+    TREES_AT_ONCE,
+    Leaves,
+    one_output,
+    paged_splits,
+    signed_splits,
+    sum_row,
+    sum_trees,
+    sum_vector_trees,
+)
+from ordboost.kernels.simd import aligned_empty, aligned_zeros
 from ordboost.model.forest import Forest
 
-_ROWS_AT_ONCE = 2048
+_FLOATS_A_PASS = 1 << 17  # of z, or of sums: the rows of one pass over the trees keep them in the cache
+_FEWEST_ROWS_A_PASS = 2048  # since each pass reads all the leaves again
+
+
+class _Trees:
+    """Some of an evaluator's trees, as the kernels take them."""
+
+    def __init__(self, trees: np.ndarray, splits: np.ndarray, leaves: Leaves) -> None:
+        keys = np.where(trees[:, 3] < 0, -1, trees[:, 3] * 256 + trees[:, 4])
+        keys, input_of = np.unique(np.append(keys, -1), return_inverse=True)
+        self.inputs, self.splits, self.leaves = np.column_stack(np.divmod(keys, 256)), splits, leaves
+        self.trees = np.column_stack([trees[:, :3], input_of[:-1]]).astype(np.int32)
+
+    @lazy
+    def paged_splits(self) -> np.ndarray:
+        return paged_splits(self.trees, self.splits)
+
+    @lazy
+    def last_leaves(self) -> np.ndarray:
+        return np.pad((1 << self.trees[:, 1]) - 1, (0, -len(self.trees) % TREES_AT_ONCE)).astype(np.uint16)
 
 
 class Evaluator:
     def __init__(self, forest: Forest, rows: np.ndarray) -> None:
         """`rows` gives each feature's row in the matrix of bins."""
         self.n_outputs = forest.values.shape[1]
-        step = 1 if self.n_outputs == 1 else 8 if self.n_outputs <= 8 else 32
-        self._lanes, self._width = (0,) * step, -(-self.n_outputs // step) * step
+        step = 1 if self.n_outputs == 1 else 8 if self.n_outputs <= 16 else 32
+        self._lanes, self._width = (0,) * step, _round_up(self.n_outputs, step)
+        self._leaf_type = np.uint8 if forest.depths.max(initial=0) <= 8 else np.uint16
         slope_rows = np.append(rows, -1)[forest.slope_features]
         self.trees = np.column_stack(
             [forest.first_splits[:-1], forest.depths, forest.first_leaves[:-1], slope_rows, forest.slope_origins]
         ).astype(np.int64)
-        self.splits = np.column_stack([rows[forest.splits[:, 0]], forest.splits[:, 1:]]).astype(np.int32)
-        self._values = self._padded(forest.values)
-        self._slopes = self._padded(forest.slopes) if (slope_rows >= 0).any() else self._values
-
-    def _padded(self, leaves: np.ndarray) -> np.ndarray:
-        padded = aligned_zeros((len(leaves) + 32, self._width))
-        padded[: len(leaves), : self.n_outputs] = leaves
-        return padded
-
-    def sum(self, bins: np.ndarray, n_rows: int, trees: slice | np.ndarray = slice(None)) -> np.ndarray:
-        """What some trees add up to: float32 (rows, outputs). `bins` is padded to a multiple of 64 rows."""
-        forest = (self.trees[trees], self.splits, self._values, self._slopes)
+        self.splits = signed_splits(rows[forest.splits[:, 0]], forest.splits[:, 1], forest.splits[:, 2])
         if self.n_outputs == 1:
-            out = np.zeros(1 if n_rows == 1 else bins.shape[1], np.float32)
-            sum_trees(bins, *forest, ONE_ROW if n_rows == 1 else BATCH, out)
-            return out[:n_rows, None]
-        out = np.zeros((n_rows, self._width), np.float32)
-        space = (np.empty(_ROWS_AT_ONCE, np.uint16), np.empty(_ROWS_AT_ONCE, np.float32))
-        subtotals = np.zeros((min(n_rows, _ROWS_AT_ONCE), self._width), np.float32)
-        sum_vector_trees(bins, *forest, self._lanes, *space, subtotals, out)
+            self._leaves = one_output(forest.values[:, 0], forest.slopes[:, 0])
+        else:
+            self._share_leaves(forest)
+        self._whole = self._parts(self.trees)
+
+    def _share_leaves(self, forest: Forest) -> None:
+        """They can take gigabytes, so only the last subtotal's are copied and padded: a vector would overrun those."""
+        values, slopes = (read_only(own).ravel() for own in (forest.values, forest.slopes))
+        starts, spare = forest.first_leaves[::TREES_A_SUBTOTAL], np.zeros(len(self._lanes), np.float32)
+        self._first_copied = starts[starts <= len(forest.values) - len(spare)].max(initial=0)
+        ends = [read_only(np.append(own[self._first_copied * self.n_outputs :], spare)) for own in (values, slopes)]
+        self._leaves, self._copied_leaves = (values, slopes, self.n_outputs), (ends[0], ends[1], self.n_outputs)
+
+    def _parts(self, trees: np.ndarray) -> list[_Trees]:
+        if self.n_outputs == 1:
+            return [_Trees(trees, self.splits, self._leaves)]
+        is_copied = trees[:, 2] >= self._first_copied
+        copied = trees[is_copied] - [0, 0, self._first_copied, 0, 0]
+        parts = ((trees[~is_copied], self._leaves), (copied, self._copied_leaves))
+        return [_Trees(own, self.splits, leaves) for own, leaves in parts if len(own)]
+
+    def sum(self, bins: np.ndarray, n_rows: int, trees: slice | np.ndarray | None = None) -> np.ndarray:
+        """What some trees, or all, add up to: float32 (rows, outputs)."""
+        if n_rows == 1 and trees is None and len(bins) <= MOST_PAGED:
+            return self._sum_row(bins)
+        bins = _in_whole_blocks(bins)
+        out = aligned_zeros((_round_up(n_rows, 64) if self.n_outputs == 1 else n_rows, self._width))
+        for own in self._whole if trees is None else self._parts(self.trees[trees]):
+            step = _round_up(max(_FEWEST_ROWS_A_PASS, _FLOATS_A_PASS // max(len(own.inputs), self._width)), BLOCK)
+            for start in range(0, n_rows, step):
+                self._add(own, bins, start, out[start : start + step])
+        return out[:n_rows, : self.n_outputs]
+
+    def _add(self, own: _Trees, bins: np.ndarray, start: int, out: np.ndarray) -> None:
+        z = aligned_empty((len(own.inputs), _round_up(len(out), 16)))
+        space = aligned_empty(RUN * BLOCK, self._leaf_type), z, aligned_zeros(out.shape)
+        if self.n_outputs == 1:
+            sum_trees(bins, start, own.trees, own.inputs, self.splits, own.leaves, space, out)
+        else:
+            sum_vector_trees(bins, start, own.trees, own.inputs, self.splits, own.leaves, self._lanes, space, out)
+
+    def _sum_row(self, bins: np.ndarray) -> np.ndarray:
+        out = np.zeros((1, self._width), np.float32)
+        for own in self._whole:
+            leaves, z = own.last_leaves.copy(), np.empty((len(own.inputs), 1), np.float32)
+            sum_row(bins, own.trees, own.inputs, own.paged_splits, own.leaves, self._lanes, leaves, z, out)
         return out[:, : self.n_outputs]
+
+
+def _round_up(size: int, step: int) -> int:
+    return -(-size // step) * step
+
+
+def read_only(array: np.ndarray) -> np.ndarray:
+    """One compiled version then serves fitted and loaded models."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
+
+
+def _in_whole_blocks(bins: np.ndarray) -> np.ndarray:
+    if bins.shape[1] % BLOCK == 0:
+        return bins
+    padded = aligned_zeros((len(bins), _round_up(bins.shape[1], BLOCK)), np.uint8)
+    padded[:, : bins.shape[1]] = bins
+    return padded

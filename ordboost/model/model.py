@@ -11,15 +11,17 @@ from ordboost.frames import Schema, Source
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import match_headers
 from ordboost.frames.targets import offset_roles, read_offsets
+from ordboost.kernels.evaluator import BLOCK
 from ordboost.model.binner import Binner
 from ordboost.model.evaluator import Evaluator
 from ordboost.model.forest import Forest
-from ordboost.model.links import LINKS
+from ordboost.model.links import LINKS, Link
 from ordboost.model.record import FitRecord, MemberRecord
 from ordboost.threads import run_all, thread_count
 
 BATCH_ROWS = 1 << 18  # read at once
 _CELLS_AT_ONCE = 1 << 18  # rows x features binned and evaluated by one thread at once, so that they stay in its cache
+_FEWEST_ROWS = 1024  # in such a part: each part reads all the leaves again
 _WORK_WORTH_THREADS = 2_000_000  # rows x trees
 
 
@@ -74,26 +76,32 @@ class Model:
 
     def raw_scores(self, source: Source, n_jobs: int | None = None) -> np.ndarray:
         """Scores before the link: float64 (rows, outputs)."""
-        scores = [self._score_batch(batch, n_jobs) for batch in source.batches(BATCH_ROWS)]
-        if len(scores) == 1:
-            return scores[0]
-        return np.concatenate(scores) if scores else np.empty((0, len(self.bias)))
+        return self._predict(source, LINKS["identity"], n_jobs)
 
-    def _score_batch(self, batch: Source, n_jobs: int | None) -> np.ndarray:
+    def responses(self, source: Source, n_jobs: int | None = None) -> np.ndarray:
+        """`respond(raw_scores(source))`, with the link shared among the threads."""
+        return self._predict(source, LINKS[self.link], n_jobs)
+
+    def _predict(self, source: Source, link: Link, n_jobs: int | None) -> np.ndarray:
+        parts = [part for batch in source.batches(BATCH_ROWS) for part in self._predict_batch(batch, link, n_jobs)]
+        if len(parts) == 1:
+            return parts[0]
+        return np.concatenate(parts) if parts else link(np.empty((0, len(self.bias))))
+
+    def _predict_batch(self, batch: Source, link: Link, n_jobs: int | None) -> list[np.ndarray]:
         values, n_rows = self.schema.read(batch, self.binner.fields), batch.n_rows
-        scores = np.empty((n_rows, len(self.bias)))
         n_threads = thread_count(n_jobs) if n_rows * len(self.forest) * len(self.bias) > _WORK_WORTH_THREADS else 1
-        step = max(1024, min(_CELLS_AT_ONCE // max(len(self.features), 1), n_rows // n_threads + 1)) // 64 * 64 + 64
+        n_parts = n_threads * (n_rows * len(self.features) // (n_threads * _CELLS_AT_ONCE) + 1)
+        step, offsets = max(_FEWEST_ROWS, -(-n_rows // (n_parts * BLOCK)) * BLOCK), self.offsets(batch).values()
 
-        def score(start: int) -> None:
+        def predict(start: int) -> np.ndarray:
             stop = min(start + step, n_rows)
-            sums = self._sum(self.binner.bins(values, start, stop), stop - start)
-            np.add(sums, self.bias, out=scores[start:stop])
+            scores = self._sum(self.binner.bins(values, start, stop), stop - start) + self.bias
+            for own in offsets:
+                scores += own[start:stop]
+            return link(scores)
 
-        run_all(score, range(0, n_rows, step), n_threads)
-        for offsets in self.offsets(batch).values():
-            scores += offsets
-        return scores
+        return run_all(predict, range(0, n_rows, step), n_threads)
 
     @lazy
     def offset_columns(self) -> dict[str, str]:
