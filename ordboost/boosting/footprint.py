@@ -2,7 +2,7 @@
 
 from ordboost.boosting.losses import Loss
 from ordboost.boosting.plan import FitPlan, MemberPlan
-from ordboost.boosting.workspace import cell_size, padded_outputs
+from ordboost.boosting.workspace import cell_size, padded_outputs, stripes_for
 from ordboost.kernels.state import GROUP, MODELS, MOMENTS
 from ordboost.limits import SMALLER_MODEL, check_unpacked_size
 from ordboost.memory import require_memory
@@ -31,8 +31,7 @@ def member_bytes(member: MemberPlan, loss: Loss, n_rows: int) -> tuple[int, int]
     by_rows = n_rows * (member.n_columns + 4 * outputs * (1 + MODELS) + 2) + n_sampled * (
         n_groups * GROUP + 2 * cell + 10
     )
-    n_stripes = max(1, min(n_sampled // 50_000, -(-64 // n_groups)))
-    histograms = n_stripes * member.most_entries * cell // 2
+    histograms = stripes_for(n_sampled, n_groups) * member.most_entries * cell // 2
     n_chunks = MODELS + min(n_rows // 8192, max(64, n_rows // 65536))
     leaf_sums = (n_chunks + 2) * MOMENTS * outputs * MODELS * 4
     return by_rows, histograms + leaf_sums << settings.max_depth

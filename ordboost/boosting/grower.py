@@ -9,7 +9,8 @@ from ordboost.boosting.losses import Loss
 from ordboost.boosting.plan import MemberPlan
 from ordboost.boosting.workspace import cell_size, padded_outputs
 from ordboost.kernels import state
-from ordboost.kernels.state import GROUP, MODELS, PHASES
+from ordboost.kernels.histograms import slot_tasks_at, stripes_at
+from ordboost.kernels.state import GROUP, MODELS, MOMENTS, PHASES
 from ordboost.kernels.steps import ADVANCE, CHOOSE, FILL, FINISH, ROUTE, SAMPLE, SCORE, SLOPE, SOLVE, SUM, TOTAL, TRIALS
 
 _MEMORY = 0.99  # how much of a column's credit outlasts a tree
@@ -33,10 +34,15 @@ def leaf_steps(loss: Loss) -> list[Step]:
 def schedule(growth: state.Growth, steps: list[Step], trees: range) -> np.ndarray:
     """The steps for each of these trees of the round, with their tasks numbered."""
     drawn, groups, chunks = len(growth.sample.sizes), len(growth.sample.bins), len(growth.rows.chunks)
-    tasks = {SAMPLE: drawn, ROUTE: drawn, FILL: groups * len(growth.search.sums), SCORE: groups}
-    tasks |= {SUM: chunks, ADVANCE: chunks}
+    tasks = {SAMPLE: drawn, ROUTE: drawn, SCORE: groups, SUM: chunks, TOTAL: MOMENTS + 1, ADVANCE: chunks}
+
+    def n_tasks(step: int, level: int) -> int:
+        if step != FILL:
+            return tasks.get(step, 1)
+        return groups * stripes_at.py_func(level, len(growth.search.sums)) * slot_tasks_at.py_func(level)
+
     by_tree = np.empty((len(trees), len(steps), 5), np.int64)
-    by_tree[:] = [(step, 0, level, tasks.get(step, 1), 0) for step, level in steps]
+    by_tree[:] = [(step, 0, level, n_tasks(step, level), 0) for step, level in steps]
     by_tree[:, :, 1] = np.array(trees)[:, None]
     lines = by_tree.reshape(-1, 5)
     lines[:, 4] = np.cumsum(lines[:, 3])

@@ -12,6 +12,8 @@ from ordboost.kernels.simd import aligned_zeros
 from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, MODELS, MOMENTS
 
 _PADDING = BLOCK + 64  # rows that vectors may read past the last
+_ROWS_A_STRIPE = 12_000  # at least, so that merging it takes a twentieth of the time that filling it does
+_MOST_ROOT_TASKS = 128  # two for each of 64 threads
 _ORDERED_ROLES = [[1, 1, 0, 0, 1, 1, 0, 0], [0, 0, 1, 1, 1, 1, 0, 0], [0, 0, 0, 0, 0, 0, 1, 1]]
 _PLAIN_ROLES = [[1, 1, 1, 1, 0, 0, 0, 0]] * 3  # every training row is its own tail
 
@@ -71,8 +73,6 @@ def _sample_room(n_rows: int, subsample: float) -> int:
 def sample_of(rows: state.Rows, loss: Loss, settings: Settings, n_groups: int) -> state.Sample:
     training = rows.chunks[rows.chunks[:, 2] < MODELS - 1]
     places = sum(_sample_room(stop - start, settings.subsample) for start, stop in training[:, :2])
-    # Stripes give a narrow table's histograms enough tasks for many threads.
-    n_stripes = max(1, min(places // 50_000, len(training), -(-64 // max(n_groups, 1))))
     cell = cell_size(loss)
     return state.Sample(
         rate=float(settings.subsample),
@@ -86,16 +86,26 @@ def sample_of(rows: state.Rows, loss: Loss, settings: Settings, n_groups: int) -
         order=np.zeros(places, np.uint32),
         ordered_cells=aligned_zeros(places * cell),
         bounds=np.zeros((len(training), (1 << settings.max_depth >> 2) + 16), np.int64),
-        stripes=np.linspace(0, len(training), n_stripes + 1).round().astype(np.int64),
         lanes=(0,) * cell,
     )
+
+
+def stripes_for(n_sampled: int, n_groups: int) -> int:
+    """Stripes of rows give a narrow table's histograms enough tasks for many threads."""
+    return max(1, min(n_sampled // _ROWS_A_STRIPE, -(-_MOST_ROOT_TASKS // max(n_groups, 1))))
 
 
 def search_of(plan: MemberPlan, sample: state.Sample) -> state.Search:
     settings, n_groups, entries = plan.settings, len(sample.bins), plan.most_entries
     slots = 1 << settings.max_depth >> 1
     return state.Search(
-        sums=aligned_zeros((len(sample.stripes) - 1, slots, -(-entries // 8) * 8 * len(sample.lanes))),
+        sums=aligned_zeros(
+            (
+                min(stripes_for(len(sample.rows), n_groups), max(len(sample.sizes), 1)),
+                slots,
+                -(-entries // 8) * 8 * len(sample.lanes),
+            )
+        ),
         gains=np.zeros(n_groups),
         winners=np.zeros((n_groups, 3), np.int64),
         inside_is_smaller=np.zeros(slots, np.uint8),

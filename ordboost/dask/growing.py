@@ -10,6 +10,7 @@ from ordboost.boosting.grower import Step
 from ordboost.boosting.local import LocalMembers
 from ordboost.dask.allreduce import AllReduce
 from ordboost.kernels import state
+from ordboost.kernels.histograms import stripes_at
 from ordboost.kernels.steps import CHOOSE, FINISH, SCORE, SLOPE, SOLVE
 
 _ON_THE_ROOT = (SCORE, CHOOSE, SLOPE, SOLVE, FINISH)
@@ -69,7 +70,8 @@ def _evidence(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
     if has_ended:  # Dask cannot send an empty view
         return [np.zeros(1)]
     size = growth.trees.entries[tree, -1] * len(growth.sample.lanes)
-    first, *others = growth.search.sums[:, (1 << level) >> 1 : 1 << level, :size]
+    n_stripes = stripes_at.py_func(level, len(growth.search.sums))
+    first, *others = growth.search.sums[:n_stripes, (1 << level) >> 1 : 1 << level, :size]
     for stripe in others:
         first += stripe
     return [first]
@@ -87,8 +89,4 @@ def _with_few_stripes(growth: state.Growth, n_threads: int) -> state.Growth:
     """Each stripe costs a merge. A local fit cuts many to suit any number of threads, but a worker knows its own."""
     sample, search = growth.sample, growth.search
     wanted = max(1, len(sample.rows) // _PLACES_A_STRIPE, 4 * (n_threads - 1) // max(len(sample.bins), 1))
-    n_stripes = min(len(search.sums), wanted)
-    stripes = np.linspace(0, len(sample.sizes), n_stripes + 1).round().astype(np.int64)
-    return growth._replace(
-        sample=sample._replace(stripes=stripes), search=search._replace(sums=search.sums[:n_stripes])
-    )
+    return growth._replace(search=search._replace(sums=search.sums[:wanted]))

@@ -6,6 +6,19 @@ from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.simd import Vector, add_to, load, splat, store
 from ordboost.kernels.state import BIN_STRIDE, GROUP, Rows, Sample, Scratch, Thinned
 
+_MOST_SLOT_TASKS = 32  # more would each be too short to be worth a ticket
+
+
+@inlined
+def stripes_at(level: int, n_stripes: int) -> int:
+    """Deep levels have slots enough to share out, so they cut the rows into fewer stripes, which each cost a merge."""
+    return max(1, n_stripes >> max(0, level - 2))
+
+
+@inlined
+def slot_tasks_at(level: int) -> int:
+    return min(max(1, (1 << level) >> 1), _MOST_SLOT_TASKS)
+
 
 @routine
 def route(
@@ -53,14 +66,14 @@ def fill_root(
     sample: Sample,
     thinned: Thinned,
     scratch: Scratch,
-    stripe: int,
+    chunks: tuple[int, int],
     group: int,
     columns: np.ndarray,
     phase: int,
 ) -> None:
     """Copy the sample's merged bins side by side for the levels below, and add every row to the histograms."""
     bins, cell = sample.bins[group], len(sample.lanes)
-    for chunk in range(sample.stripes[stripe], sample.stripes[stripe + 1]):
+    for chunk in range(chunks[0], chunks[1]):
         end = rows.chunks[chunk, 3] + sample.sizes[chunk]
         for start in range(rows.chunks[chunk, 3], end, 512):
             drawn = sample.rows[start : min(start + 512, end)]
@@ -76,10 +89,12 @@ def fill_root(
 
 
 @routine
-def fill_child(sample: Sample, scratch: Scratch, stripe: int, group: int, n_columns: int, parent: int) -> bool:
+def fill_child(
+    sample: Sample, scratch: Scratch, chunks: tuple[int, int], group: int, n_columns: int, parent: int
+) -> bool:
     """Add the rows that left `parent` to the histograms. Return whether there were any."""
     bins, cell, filled = sample.bins[group], len(sample.lanes), False
-    for chunk in range(sample.stripes[stripe], sample.stripes[stripe + 1]):
+    for chunk in range(chunks[0], chunks[1]):
         start, stop = sample.bounds[chunk, parent], sample.bounds[chunk, parent + 1]
         filled |= stop > start
         for at in range(start, stop):

@@ -6,7 +6,7 @@ from ordboost.kernels.derivatives import derive
 from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.simd import Vector, add_to, load, splat, store, to_float, where
 from ordboost.kernels.splits import clear
-from ordboost.kernels.state import BLOCK, Candidates, Leaves, Rows, Scratch, Trees
+from ordboost.kernels.state import BLOCK, MOMENTS, Candidates, Leaves, Rows, Scratch, Trees
 
 
 @inlined
@@ -132,15 +132,20 @@ def _add_moments(
 
 
 @routine
-def total_leaves(rows: Rows, leaves: Leaves, sloped: bool) -> None:
-    """Add the chunks' sums in 64 bits and a fixed order, each to the models that may see its segment."""
-    for moment in range(5 if sloped else 2):
+def total_leaves(rows: Rows, leaves: Leaves, moment: int, sloped: bool) -> None:
+    """Add the chunks' sums in 64 bits and a fixed order, each to the models that may see its segment.
+
+    The moment past the last stands for the covers.
+    """
+    if moment < (MOMENTS if sloped else 2):
         sums = leaves.sums[moment]
         clear(sums)
         for chunk in range(len(rows.chunks)):
             partial, segment = leaves.partial_sums[chunk, moment], rows.chunks[chunk, 2]
             for at in range(len(sums)):
                 sums[at] += partial[at] if at & 3 >= segment else np.float32(0)
+    if moment < MOMENTS:
+        return
     clear(leaves.covers)
     for chunk in range(len(rows.chunks)):
         if rows.chunks[chunk, 2] <= leaves.saved_model:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ordboost.kernels.histograms import stripes_at
 from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.sampling import uniform
 from ordboost.kernels.simd import absolute, add_to, evens, load, maximum, odds, store, tile, where
@@ -15,8 +16,8 @@ def clear(values: np.ndarray) -> None:
 
 
 @routine
-def merge_stripes(sums: np.ndarray, slot: int, start: int, stop: int) -> None:
-    for stripe in range(1, len(sums)):
+def merge_stripes(sums: np.ndarray, level: int, slot: int, start: int, stop: int) -> None:
+    for stripe in range(1, stripes_at(level, len(sums))):
         for at in range(start, stop, TILE):
             add_to(sums[0, slot], at, load(sums[stripe, slot], at, 64))
 
@@ -43,7 +44,7 @@ def score_group(
         _spread_signs(candidates, thinned.candidates, first, columns, cell // 4, fits[2])
     parents = (1 << level) >> 1
     for slot in range(parents, 1 << level):
-        merge_stripes(search.sums, slot, start, stop)
+        merge_stripes(search.sums, level, slot, start, stop)
         smaller = search.sums[0, slot, start:stop]
         _add_fits(smaller, lanes, search.reg_lambda, search.constrained, fits)
         if level:

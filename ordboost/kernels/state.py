@@ -57,7 +57,6 @@ class Sample(NamedTuple):
     order: np.ndarray  # uint32 (places): the rows that moved to a new slot, sorted by it
     ordered_cells: np.ndarray  # float32 (places x cell): their cells
     bounds: np.ndarray  # int64 (chunks, slots + 2): where each new slot starts in `order`
-    stripes: np.ndarray  # int64 (stripes + 1): ranges of chunks, each with histograms of its own
     lanes: tuple[int, ...]  # as long as a cell
 
 
@@ -88,7 +87,7 @@ class Thinned(NamedTuple):
 class Search(NamedTuple):
     """A split leaves the larger child in its parent's slot, and opens a new slot for the smaller."""
 
-    sums: np.ndarray  # float32 (stripes, slots, entries x cell): a group's total, then its candidates' insides
+    sums: np.ndarray  # float32 (stripes, slots, entries x cell): by ranges of chunks, a group's total and insides
     gains: np.ndarray  # float64 (groups): the best candidate of each group...
     winners: (
         np.ndarray

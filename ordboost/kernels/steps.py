@@ -7,17 +7,44 @@ waits until all earlier steps are done. So the result does not depend on how man
 import numpy as np
 
 from ordboost.kernels.atomics import increment, read, yield_core
-from ordboost.kernels.histograms import fill_child, fill_root, route, sum_candidates
-from ordboost.kernels.jit import kernel
+from ordboost.kernels.histograms import fill_child, fill_root, route, slot_tasks_at, stripes_at, sum_candidates
+from ordboost.kernels.jit import kernel, routine
 from ordboost.kernels.leaf_values import enforce_monotony, newton_step, record_tree, search_line
 from ordboost.kernels.leaves import advance, find_leaves, sum_leaves, total_leaves
 from ordboost.kernels.sampling import draw_sample
 from ordboost.kernels.splits import choose_slope, choose_split, clear, score_group
-from ordboost.kernels.state import GROUP, Growth, Scratch
+from ordboost.kernels.state import GROUP, Growth, Rows, Sample, Scratch, Search, Thinned, Trees
 
 SAMPLE, ROUTE, FILL, SCORE, CHOOSE, SLOPE, SUM, TOTAL, SOLVE, FINISH, ADVANCE = range(11)
 TRIALS = 6  # of a line search
 DRAWN, DONE, STOP, COUNTERS = 0, 16, 32, 48  # each counter on its own cache line
+
+
+@routine
+def _fill(
+    rows: Rows,
+    sample: Sample,
+    thinned: Thinned,
+    search: Search,
+    trees: Trees,
+    scratch: Scratch,
+    tree: int,
+    level: int,
+    task: int,
+) -> None:
+    """The sums of one group of columns, in one stripe of the rows, for some of the level's new slots."""
+    n_stripes, stride, parents = stripes_at(level, len(search.sums)), slot_tasks_at(level), (1 << level) >> 1
+    group, stripe, first_slot = task // stride // n_stripes, task // stride % n_stripes, parents + task % stride
+    chunks = (len(sample.sizes) * stripe // n_stripes, len(sample.sizes) * (stripe + 1) // n_stripes)
+    columns, phase = trees.columns[tree, group * GROUP : (group + 1) * GROUP], trees.phases[tree]
+    start, stop = trees.entries[tree, group] * len(sample.lanes), trees.entries[tree, group + 1] * len(sample.lanes)
+    for slot in range(first_slot, 1 << level, stride):
+        if level == 0:
+            fill_root(rows, sample, thinned, scratch, chunks, group, columns, phase)
+        if level == 0 or fill_child(sample, scratch, chunks, group, len(columns), slot - parents):
+            sum_candidates(thinned, scratch, columns, phase, sample.lanes, search.sums[stripe, slot, start:stop])
+        else:
+            clear(search.sums[stripe, slot, start:stop])
 
 
 @kernel
@@ -51,19 +78,7 @@ def perform(growth: Growth, scratch: Scratch, schedule: np.ndarray, counters: np
             split = (position, low, high - low)
             route(sample, scratch, task, rows.chunks[task, 3], level, split, search.inside_is_smaller)
         elif step == FILL:
-            group, stripe = divmod(task, len(search.sums))
-            columns, phase = trees.columns[tree, group * GROUP : (group + 1) * GROUP], trees.phases[tree]
-            parents = (1 << level) >> 1
-            for slot in range(parents, 1 << level):
-                sums = search.sums[
-                    stripe, slot, trees.entries[tree, group] * cell : trees.entries[tree, group + 1] * cell
-                ]
-                if level == 0:
-                    fill_root(rows, sample, thinned, scratch, stripe, group, columns, phase)
-                if level == 0 or fill_child(sample, scratch, stripe, group, len(columns), slot - parents):
-                    sum_candidates(thinned, scratch, columns, phase, sample.lanes, sums)
-                else:
-                    clear(sums)
+            _fill(rows, sample, thinned, search, trees, scratch, tree, level, task)
         elif step == SCORE:
             score_group(candidates, thinned, search, trees, scratch, tree, level, task, sample.lanes)
         elif step == CHOOSE:
@@ -75,7 +90,7 @@ def perform(growth: Growth, scratch: Scratch, schedule: np.ndarray, counters: np
                 find_leaves(rows, candidates, trees, task, tree)
             sum_leaves(rows, candidates, leaves, scratch, task, slope_column, level > 0)
         elif step == TOTAL:
-            total_leaves(rows, leaves, slope_column >= 0)
+            total_leaves(rows, leaves, task, slope_column >= 0)
         elif step == SOLVE:
             if level == 0:
                 newton_step(leaves, rows.width << depth, candidates.n_bins[slope_column] if slope_column >= 0 else 0)

@@ -106,16 +106,19 @@ class Pilot:
         return True
 
     def try_crosses(self, proposed: list[FeatureSpec], most: int) -> None:
-        """A trial of them all shows which to keep. A few are kept, unless many do clearly better."""
+        """A trial of them all shows which to keep. Many are kept if they gain much, and a few do not gain more."""
         if not proposed or self.run is None or self.run.out_of_time:
             return
-        before, tried = self.features, self.trial(_view(self.features + proposed, self.effects), self.offers)
-        if tried[0].stopped_by is not None:
-            raise tried[0].stopped_by
-        self.try_instead(before + _most_used(tried[0], proposed, min(most, _FEW_CROSSES)), gain=self.chance)
-        if most > _FEW_CROSSES and tried[0].best_loss < (1 - self.chance - _GAIN_OF_MANY) * self.run.best_loss:
-            self._keep(*tried)
-            self.features = before + _most_used(tried[0], proposed, most)
+        before, loss_before = self.features, self.run.best_loss
+        run, members = self.trial(_view(before + proposed, self.effects), self.offers)
+        if run.stopped_by is not None:
+            raise run.stopped_by
+        if run.best_loss < loss_before * (1 + _GAIN_OF_MANY):
+            self.try_instead(before + _most_used(run, proposed, min(most, _FEW_CROSSES)), gain=self.chance)
+        to_beat = min(loss_before * (1 - self.chance - _GAIN_OF_MANY), self.run.best_loss * (1 + self.chance))
+        if most > _FEW_CROSSES and run.best_loss < to_beat:
+            self._keep(run, members)
+            self.features = before + _most_used(run, proposed, most)
 
     @property
     def chance(self) -> float:
@@ -150,17 +153,19 @@ def choose_views(
 ) -> tuple[Offers, list[View], Run | None]:
     """Return the table as it is best read, its views, and the pilot run that sets the length, if there is one."""
     sample = _sample(offers, automatic.pilot_size(request, offers.dataset.n_all_rows), rng)
-    base, is_whole = sample.base(), sample is offers
+    base = offers.base()  # the whole table's specs serve its sample too
     if not base or sample.dataset.n_learning < _FEWEST_ROWS:
-        return offers, [_view(offers.base(), [])], None
+        return offers, [_view(base, [])], None
     watch(pilot := Pilot(sample, request, control, rng))
     pilot.try_instead(base)
-    codes = likely_codes(sample, pilot.averaged)
-    if codes and pilot.try_instead((coded := sample.with_codes(codes)).base(), coded):
-        offers, base = offers.with_codes(codes), pilot.features
+    if codes := likely_codes(sample, pilot.averaged):
+        coded = offers.with_codes(codes)
+        if pilot.try_instead(coded.base(), sample.with_codes(codes)):
+            offers, base = coded, pilot.features
     if pilot.run and pilot.run.losses and pilot.run.best_loss and not pilot.run.out_of_time:
         _add_derived(pilot, automatic.EFFORTS[request.effort], max(1, _DERIVED_CELLS // offers.dataset.n_all_rows))
-    features = pilot.features if is_whole else offers.base() + list(map(offers.again, pilot.features[len(base) :]))
+    is_whole = sample.dataset.n_learning == offers.dataset.n_learning
+    features = pilot.features if is_whole else base + list(map(offers.again, pilot.features[len(base) :]))
     plain = _view(features, pilot.effects)
     if pilot.out_of_time or not (pilot.run and pilot.run.losses):
         return offers, [plain], pilot.run
@@ -179,7 +184,7 @@ def choose_views(
 
 
 def _contest(pilot: Pilot, views: list[View], ensemble: Ensemble | None) -> tuple[list[View], Run | None]:
-    """Weigh the views that there is time to try. The whole table's specs serve its sample too."""
+    """Weigh the views that there is time to try."""
     runs = []
     for view in views:
         run = pilot.trial(view, pilot.offers, ensemble)[0]
