@@ -68,13 +68,13 @@ def _crowding(request: FitRequest) -> float:
     return max(1, request.loss.n_outputs / _OUTPUTS_OF_A_TREE - 1)
 
 
-def _depth(n_rows: int, noise: float, crowding: float) -> int:
+def _depth(n_rows: int, length: float, noise: float, crowding: float) -> int:
     """A histogram's best number of cells grows with the cube root of rows x signal / noise. So do a tree's leaves.
 
-    A leaf with many outputs needs as many times the rows.
+    But a fit that settles soon has little detail to find, and a leaf with many outputs needs as many times the rows.
     """
     signal = max(1 - noise, 1e-3) / max(noise, _LEAST_NOISE)
-    n_leaves = max(4 * (n_rows * signal) ** (1 / 3), 32) / crowding
+    n_leaves = max(min(4 * (n_rows * signal) ** (1 / 3), 48 + 2 * length), 32) / crowding
     return int(np.clip(round(math.log2(n_leaves)), 3, 8))
 
 
@@ -117,7 +117,7 @@ def final_ensemble(
     n_members, n_trees, rate = _spend(request, length, n_rows, averages, max(fewest_members, len(views)))
     chosen = Settings(
         learning_rate=rate,
-        max_depth=_depth(n_rows, noise, _crowding(request)),
+        max_depth=_depth(n_rows, length, noise, _crowding(request)),
         ordered=request.boosting == "ordered",
         linear_leaves=not request.loss.searches_line,
         reg_lambda=float(np.clip(4 * noise, 0.1, 3)),  # nearly pure leaves have tiny hessians

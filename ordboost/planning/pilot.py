@@ -37,7 +37,7 @@ _SIGN_OF_A_FLOOR = 3.0  # standard errors by which a key predicts the residuals
 _CHANCE = 0.3  # over the root of the rows scored: the share by which two trials' losses differ for no reason
 # More numbers to cut speed a pilot up even where the full fit would lose by them, so many must gain more than a few.
 _FEW_CROSSES, _GAIN_OF_MANY = 8, 0.015
-_NOISE_FOR_SUMS = 0.7  # of the loss: with more left, the shape of the signal is too faint to learn
+_MOST_NOISE = 0.7  # of the loss: with more left, the shape of the signal is too faint to learn
 _TRIAL_TREES = 200  # that a variation gets, at a rate that lets it settle in about so many
 _DERIVED_CELLS = 32_000_000  # rows x additions of one batch, which bounds their memory on a long table
 
@@ -204,8 +204,9 @@ def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
     columns = screen.effects(pilot.features, combined=False)
     _try_effects(pilot, list(columns) if max(columns.values(), default=0) > _SIGN_OF_A_FLOOR else [], _GAIN_OF_A_FLOOR)
     screen.look_at(pilot.importances(), pilot.residuals)
-    pilot.try_crosses([offers.cross(*cross) for cross in screen.crosses()], min(most, effort.crosses))
-    is_clean = automatic.length_and_noise(pilot.run)[1] < _NOISE_FOR_SUMS
+    is_clean = automatic.length_and_noise(pilot.run)[1] < _MOST_NOISE
+    crosses = screen.crosses(needs_a_sign=not (is_clean and pilot.run and automatic.progress(pilot.run)))
+    pilot.try_crosses([offers.cross(*cross) for cross in crosses], min(most, effort.crosses))
     if effort.crosses > _FEW_CROSSES and is_clean and most >= N_DIRECTIONS and (fields := screen.summed()):
         pilot.sums = ObliqueSpec(fields)
         pilot.try_instead([*pilot.features, pilot.sums], gain=pilot.chance + _GAIN_OF_MANY)

@@ -68,8 +68,8 @@ class Screen:
         """Take each field's importance, and the residuals. All runs must share their orders."""
         self._gains, (self._rows, self._opens_block, self._residuals) = gains, residuals
 
-    def crosses(self) -> list[Cross]:
-        """Sums, differences, products and ratios of the leading numbers, if any of them shows a sign of use.
+    def crosses(self, needs_a_sign: bool) -> list[Cross]:
+        """Sums, differences, products and ratios of the leading numbers; or none, if none shows a sign of use.
 
         Most of a cross's worth lies in how it acts with other splits, which only trees can find. So all are proposed.
         """
@@ -88,7 +88,7 @@ class Screen:
             for operation in OPERATIONS
             if operation in "*/" or 1 / _LIKE_SCALES < spreads[left] / spreads[right] < _LIKE_SCALES
         ]
-        return crosses if any(evidence(cross) > _FOR_A_CROSS for cross in crosses) else []
+        return crosses if not needs_a_sign or any(evidence(cross) > _FOR_A_CROSS for cross in crosses) else []
 
     def summed(self) -> tuple[int, ...]:
         """The numbers that weighted sums may read: the leading ones that may all act together, and no date parts."""
