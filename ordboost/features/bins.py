@@ -8,6 +8,7 @@ import numpy as np
 from ordboost.kernels.binning import MAX_BORDERS, bin_numbers, search_tables
 
 SAMPLE_ROWS = 20_000
+_WIDENED_AT_ONCE = 1 << 15  # a copy that stays in the cache lets one compiled kernel serve every kind of array
 _OWN_PAGES = 1 << 19
 _FIRST = np.zeros(1, np.int64)
 
@@ -66,11 +67,11 @@ def _cuts(counts: np.ndarray, max_bins: int) -> np.ndarray:
 
 
 def to_bins(values: np.ndarray, borders: np.ndarray) -> np.ndarray:
-    bins = _returnable_bytes(len(values))[None]
-    values = np.ascontiguousarray(values).view()
-    values.flags.writeable = False  # one compiled version serves writable and read-only input
-    bin_numbers(values[None], _FIRST, search_tables([borders]), bins)
-    return bins[0]
+    table, bins = search_tables([borders]), _returnable_bytes(len(values))
+    for start in range(0, len(values), _WIDENED_AT_ONCE):
+        rows = np.s_[None, start : start + _WIDENED_AT_ONCE]
+        bin_numbers(np.array(values[rows], np.float64), _FIRST, table, bins[rows])
+    return bins
 
 
 def _returnable_bytes(size: int) -> np.ndarray:

@@ -19,10 +19,13 @@ _HUGE = 1e300  # borders can be infinite, but the grid's centre and scale must n
 
 
 def search_tables(borders: Sequence[np.ndarray]) -> np.ndarray:
-    """Each feature's sorted borders, and then infinities for as far as a search can look."""
+    """A row has sorted borders, infinities for as far as a search can look, and a centre and scale for `_cells`."""
     tables = np.full((len(borders), 384), np.inf)
     for table, own in zip(tables, borders, strict=True):
         table[: len(own)] = own
+        first, middle, last = table.item(0), table.item(len(own) // 2), table.item(max(len(own) - 1, 0))
+        table[-2] = centre = max(-_HUGE, min(middle, _HUGE))
+        table[-1] = 1 / min(max(centre - first, last - centre, 1 / _HUGE), _HUGE)
     return tables
 
 
@@ -51,75 +54,60 @@ def operate(steps: np.ndarray, constants: np.ndarray, numbers: np.ndarray) -> No
 
 
 @inlined
-def _count_below(borders: np.ndarray, number: float) -> int:
-    count = 0
-    for step in (128, 64, 32, 16, 8, 4, 2, 1):
-        count += step * (borders[np.uint64(count + step - 1)] < number)
-    return count
-
-
-@inlined
-def _cells(numbers: Vector, centre: float, scale: float) -> Vector:
+def _cells(numbers: Vector, table: np.ndarray) -> Vector:
     """A cell never falls as the number rises. The top bits of a float are nearly its log, which suits long tails."""
-    distances = cast((numbers - centre) * scale, np.float32)
+    distances = cast((numbers - table[-2]) * table[-1], np.float32)
     logs = (view(minimum(absolute(distances), 1) + _NEAREST, np.uint32) >> 16) - _LOG_OF_NEAREST
     return cast(where(distances < 0, _N_CELLS // 2 - logs, _N_CELLS // 2 + logs), np.uint16)
 
 
 @routine
-def _index_cells(borders: np.ndarray, below: np.ndarray) -> tuple[float, float, int]:
-    """Count the borders below each cell. Return the grid's centre and scale, and the most borders in one cell."""
-    n_borders = _count_below(borders, np.inf)
-    centre = max(-_HUGE, min(borders[n_borders // 2], _HUGE))
-    reach = max(centre - borders[0], borders[max(n_borders - 1, 0)] - centre)
-    scale, cells = 1 / max(1 / _HUGE, min(reach, _HUGE)), on_stack(256, np.uint16)
+def _count_below_cells(table: np.ndarray, cells: np.ndarray, below: np.ndarray) -> int:
+    """Return the first step of a search among the borders of any one cell."""
     for at in range(0, 256, _LANES):
-        store(cells, at, _cells(load(borders, at, _LANES), centre, scale))
-    filled = together = most = 0
-    for border in range(n_borders + 1):
+        store(cells, at, _cells(load(table, at, _LANES), table))
+    filled, together, step = 0, 0, 1
+    for border in range(256):
         end = cells[border] + 1
         together = 1 if end > filled else together + 1
-        most = max(most, together if border < n_borders else 0)
-        for at in range(filled, end, 32):  # what goes too far is overwritten
-            store(below, at, splat(np.uint8(border), 32))
-        filled = end
-    return centre, scale, most
-
-
-@routine
-def _bin_many(numbers: np.ndarray, borders: np.ndarray, out: np.ndarray) -> None:
-    """Whole vectors. A fine grid tells most of the borders below a number, and a search in its cell the rest."""
-    below, cells = on_stack(_N_CELLS, np.uint8), on_stack(_ROWS_A_PASS, np.uint16)
-    centre, scale, most = _index_cells(borders, below)
-    longest_step = 1
-    while 2 * longest_step <= most:
-        longest_step *= 2
-    for start in range(0, len(out), _ROWS_A_PASS):
-        rows = range(start, min(start + _ROWS_A_PASS, len(out)), _LANES)
-        for at in rows:
-            store(cells, at - start, _cells(cast(load(numbers, at, _LANES), np.float64), centre, scale))
-        for at in rows:
-            store(out, at, gather(below, 0, cells, at - start, _LANES))
-        step = longest_step
-        while step:
-            for at in rows:
-                own, counts = cast(load(numbers, at, _LANES), np.float64), load(out, at, _LANES)
-                counts = where(gather(borders, step - 1, out, at, _LANES) < own, counts + step, counts)
-                store(out, at, counts if step > 1 else where(own >= own, counts + 1, 0))
-            step >>= 1
+        while filled < end:  # what goes too far is overwritten
+            store(below, filled, splat(np.uint8(border), 32))
+            filled += 32
+        if table[border] == np.inf:
+            break
+        filled, step = end, together if together == 2 * step else step
+    return step
 
 
 @kernel
 def bin_numbers(values: np.ndarray, sources: np.ndarray, tables: np.ndarray, bins: np.ndarray) -> None:
-    """bins[i] is 0 where values[sources[i]] is missing, else 1 + the number of tables[i]'s borders below it."""
-    n_rows = values.shape[1]
-    n_many = n_rows - n_rows % _LANES if n_rows >= _ROWS_WORTH_A_GRID else 0
+    """bins[i] is 0 where values[sources[i]] is missing, else 1 + the number of tables[i]'s borders below it.
+
+    For whole vectors of rows, a fine grid tells most of those borders, and a binary search in one cell the rest.
+    """
+    n_rows, below, cells = values.shape[1], on_stack(_N_CELLS, np.uint8), on_stack(_ROWS_A_PASS, np.uint16)
+    n_whole = n_rows - n_rows % _LANES if n_rows >= _ROWS_WORTH_A_GRID else 0
     for feature in range(len(sources)):
-        numbers, borders, out = values[sources[feature]], tables[feature], bins[feature]
-        if n_many:
-            _bin_many(numbers, borders, out[:n_many])
-        for row in range(n_many, n_rows):
-            out[row] = _count_below(borders, numbers[row]) + (numbers[row] == numbers[row])
+        numbers, table, out = values[sources[feature]], tables[feature], bins[feature]
+        first_step = _count_below_cells(table, cells, below) if n_whole else 0
+        for start in range(0, n_whole, _ROWS_A_PASS):
+            stop, step = min(start + _ROWS_A_PASS, n_whole), first_step
+            for at in range(start, stop, _LANES):
+                store(cells, at - start, _cells(load(numbers, at, _LANES), table))
+            for at in range(start, stop, _LANES):
+                store(out, at, gather(below, 0, cells, at - start, _LANES))
+            while step:
+                for at in range(start, stop, _LANES):
+                    own, counts = load(numbers, at, _LANES), load(out, at, _LANES)
+                    counts = where(gather(table, step - 1, out, at, _LANES) < own, counts + step, counts)
+                    store(out, at, counts if step > 1 else where(own >= own, counts + 1, 0))
+                step >>= 1
+        for row in range(n_whole, n_rows):
+            number, count, step = numbers[row], 0, 128
+            while step:
+                count += step * (table[np.uint64(count + step - 1)] < number)
+                step >>= 1
+            out[row] = count + (number == number)
 
 
 @kernel

@@ -70,7 +70,7 @@ def leaves_of_rows(
 ) -> Vector:
     """As uint16, found a byte at a time. A caller that keeps only the low byte does not pay for the other."""
     n_low = min(depth, 8)
-    low = _leaf_byte(bins, start, splits, first, n_low, lanes)
+    low = _leaf_byte(bins, start, splits, np.int64(first), n_low, lanes)
     high = _leaf_byte(bins, start, splits, first + n_low, depth - n_low, lanes)
     return cast(low, np.uint16) + cast(high, np.uint16) * 256
 
@@ -117,8 +117,9 @@ if HAS_AVX512:
         return found
 
     @inlined
-    def _values_and_slopes(table: Leaves, first: int, depth: int, leaves: np.ndarray, at: int) -> tuple[Vector, Vector]:
-        return leaf_values(table[0], first, depth, leaves, at), leaf_values(table[1], first, depth, leaves, at)
+    def _changes(table: Leaves, tree: np.ndarray, leaves: np.ndarray, at: int, z: Vector) -> Vector:
+        values = leaf_values(table[0], tree[2], tree[1], leaves, at)
+        return values + leaf_values(table[1], tree[2], tree[1], leaves, at) * z if tree[3] else values
 
 else:
 
@@ -133,8 +134,9 @@ else:
         return gather(values, first, leaves, at, LOOKED_UP)
 
     @inlined
-    def _values_and_slopes(table: Leaves, first: int, depth: int, leaves: np.ndarray, at: int) -> tuple[Vector, Vector]:
-        return gather_pairs(table[0], 2 * first, leaves, at, _ROWS_AT_ONCE)
+    def _changes(table: Leaves, tree: np.ndarray, leaves: np.ndarray, at: int, z: Vector) -> Vector:
+        values, slopes = gather_pairs(table[0], 2 * tree[2], leaves, at, _ROWS_AT_ONCE)
+        return values + slopes * z
 
 
 @kernel
@@ -158,10 +160,8 @@ def sum_trees(
             for row in range(start, min(start + BLOCK, len(out)), _ROWS_AT_ONCE):
                 subtotal = load(subtotals, row, _ROWS_AT_ONCE)
                 for tree in range(len(run)):
-                    values, slopes = _values_and_slopes(
-                        table, run[tree, 2], run[tree, 1], leaves, tree * BLOCK + row - start
-                    )
-                    subtotal += values + slopes * load(z, run[tree, 3] * z.shape[1] + row, _ROWS_AT_ONCE)
+                    own_z = load(z, run[tree, 3] * z.shape[1] + row, _ROWS_AT_ONCE)
+                    subtotal += _changes(table, run[tree], leaves, tree * BLOCK + row - start, own_z)
                 store(subtotals, row, subtotal)
         if (first + RUN) % TREES_A_SUBTOTAL == 0 or first + RUN >= len(trees):
             _move_subtotals(subtotals, out)

@@ -96,10 +96,7 @@ class Binner:
         first_code, first_list = len(self._numbers), len(self._numbers) + len(self._codes)
         numbers = np.array(values[:first_code] + [0.0] * self._n_derived, np.float64)[:, None]
         digits = np.array(values[first_code:first_list] + [0] * self._n_binned_parts, np.int32)[:, None]
-        lists = {
-            field: Words(np.array([0, len(own)]), np.array(own, np.int32)) if type(own) is list else Vectors(own[None])
-            for field, own in zip(self._lists, values[first_list:], strict=True)
-        }
+        lists = dict(zip(self._lists, map(_as_one_row, values[first_list:]), strict=True)) if self._lists else {}
         return self._bin(numbers, digits, lists)
 
     def _bin(self, numbers: np.ndarray, digits: np.ndarray, lists: dict[int, Any]) -> np.ndarray:
@@ -112,7 +109,6 @@ class Binner:
             numbers[row : row + 1 + len(others)] = project(lists[first.field], weights, first.centre, first.damped).T
             row += 1 + len(others)
         if len(numbers):
-            numbers.flags.writeable = False
             bin_numbers(numbers, self._sources, self._borders, bins)
         if len(digits):
             look_up(digits, *self._lookup, np.empty(size, np.int64), bins, self._n_levels, self._n_binned_parts)
@@ -122,6 +118,10 @@ class Binner:
             pool_words(starts, feature.scores.take(ids), pooled)
             bins[row, :size] = pooled[POOLINGS.index(feature.pooling)]
         return bins
+
+
+def _as_one_row(own: list[int] | np.ndarray) -> Words | Vectors:
+    return Words(np.array([0, len(own)]), np.array(own, np.int32)) if isinstance(own, list) else Vectors(own[None])
 
 
 def _cut(numbers: np.ndarray | SparseNumbers, start: int, stop: int) -> np.ndarray:
