@@ -1,12 +1,13 @@
 """Prediction beside CatBoost: a DataFrame at equal tree count, and one row.
 
-    python benchmarks/predict_speed.py DATA_FOLDER [--learners ordboost catboost]
+    python benchmarks/predict_speed.py DATA_FOLDER [--learners ordboost catboost] [--threads 2]
 
-DATA_FOLDER holds adult.parquet. Each figure is the best of several calls.
+DATA_FOLDER holds adult.parquet. Each figure is the best of several calls, which the learners take turns at.
 """
 
 import argparse
 import timeit
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -14,8 +15,14 @@ import synthetic
 from fit_speed import build
 
 
-def best_seconds(call, argument, number=1):
-    return min(timeit.repeat(lambda: call(argument), number=number, repeat=7)) / number
+def best_seconds(calls, number=1, turns=9):
+    seconds = [{own: timeit.timeit(call, number=number) / number for own, call in calls.items()} for _ in range(turns)]
+    return {own: min(turn[own] for turn in seconds) for own in calls}
+
+
+def on_threads(learner, n_threads):
+    """CatBoost predicts on every core, whatever it was fitted on."""
+    return {"thread_count": n_threads} if learner.startswith("catboost") else {}
 
 
 def report(label, seconds, unit, scale):
@@ -28,12 +35,16 @@ def batches(name, X, y, args):
     for n_trees in args.trees:
         models = {own: build(own, X, args.threads, n_trees).fit(X[:20_000], y[:20_000]) for own in args.learners}
         for n_rows in (1000, len(X)):
-            seconds = {own: best_seconds(model.predict_proba, X[:n_rows]) for own, model in models.items()}
+            calls = {
+                own: partial(model.predict_proba, X[:n_rows], **on_threads(own, args.threads))
+                for own, model in models.items()
+            }
+            seconds = best_seconds(calls, number=max(1, 10_000 // n_rows))
             report(f"{name}, {n_trees} trees, {n_rows} rows", seconds, "ms", 1e3)
 
 
 def single_rows(X, y, learners):
-    """Default models. CatBoost gets a list, its quickest form."""
+    """Default models. CatBoost gets a list and one thread, its quickest form."""
     record, models = X.iloc[:1].to_dict("records")[0], {}
     if "ordboost" in learners:
         from ordboost import OrdBoostClassifier
@@ -46,7 +57,8 @@ def single_rows(X, y, learners):
         peer = CatBoostClassifier(cat_features=list(X.select_dtypes("category")), verbose=0, allow_writing_files=False)
         models["catboost"] = (peer.fit(X, y).predict, peer.predict_proba, list(record.values()))
     for index, label in enumerate(("label", "probabilities")):
-        seconds = {own: best_seconds(calls[index], calls[2], 300) for own, calls in models.items()}
+        calls = {own: partial(model[index], model[2], **on_threads(own, 1)) for own, model in models.items()}
+        seconds = best_seconds(calls, number=50, turns=60)
         report(f"adult, default model, one row's {label}", seconds, "us", 1e6)
 
 

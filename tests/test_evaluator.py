@@ -78,6 +78,14 @@ def test_some_trees_add_up_as_a_forest_of_them_does(trees, n_outputs):
         np.testing.assert_allclose(on_their_own, expected[:n_rows], atol=1e-5)
 
 
+@pytest.mark.parametrize("n_outputs", [1, 3, 40])
+def test_more_rows_than_one_pass_takes(n_outputs):
+    forest, bins = forest_and_bins(n_outputs, 5)
+    own, n_rows = Evaluator(forest, np.arange(5)), 100 * 320 - 7
+    expected = np.tile(own.sum(bins, 320), (100, 1))[:n_rows]
+    np.testing.assert_array_equal(own.sum(np.tile(bins, 100), n_rows), expected)
+
+
 def test_one_rows_probabilities_are_those_of_a_batch():
     scores = np.append(5 * NORMAL, [0, -800, 800, np.inf, -np.inf])[:, None]
     alone = np.concatenate([LINKS["binary"](row[None]) for row in scores])
@@ -103,7 +111,7 @@ def test_the_inner_loops_are_neon_instructions():
     assert ("fadd", "4s") in instructions(add_row, sums, np.zeros(state.GROUP, np.uint8), np.ones(8, np.float32))
     forest, bins = forest_and_bins(1, 20)
     own, out = Evaluator(forest, np.arange(20)), np.zeros((256, 1), np.float32)
-    [part], z = own._whole, np.zeros((9, 256), np.float32)
+    [part], z = own._whole, np.zeros(9 * 256, np.float32)
     space = np.zeros(evaluator.RUN * evaluator.BLOCK, np.uint8), z, out.copy()
     batch = (bins, 0, part.trees, part.inputs, own.splits, part.leaves, space, out)
     assert instructions(evaluator.sum_trees.py_func, *batch) >= {("cmgt", "16b"), ("urhadd", "16b"), ("fadd", "4s")}

@@ -3,8 +3,8 @@
 Every kernel here adds the same numbers in the same order, so a row's sum is the same alone as in any batch.
 
 A row of `trees` is (first split, depth, first leaf, row of `inputs`). A row of `inputs` is (feature, origin), which
-give a linear term its z; the first row stands for no term. A row of `splits` is (feature, shift, limit), as
-`signed_splits` makes it.
+give a linear term its z; the first row, of feature -1, stands for no term. A row of `splits` is
+(feature, shift, limit), as `signed_splits` makes it.
 """
 
 import numpy as np
@@ -30,16 +30,20 @@ from ordboost.kernels.simd import (
 )
 
 Leaves = tuple[np.ndarray, np.ndarray, int]  # flat values and slopes, and the step from one leaf to the next
-Space = tuple[np.ndarray, np.ndarray, np.ndarray]  # for a run's leaves in a block; z (inputs, rows); zeros like `out`
 
 BLOCK = 256  # rows that go down a tree together: enough to pay for reading its splits
 RUN = 8  # trees that all the blocks go through in turn, so that their leaves stay in the cache
+VECTOR_RUN = 4  # likewise with several outputs, whose leaves are larger
+VECTOR_ROWS = 4096  # of one pass over such trees
+VECTOR_LINE = VECTOR_ROWS + 64  # not a power of two, so that the lines fall in different sets of the cache
+_ROWS_A_PACKED_LEAF = 4  # with fewer, copying the leaves costs more than it saves
+MOST_PACKED = VECTOR_ROWS // _ROWS_A_PACKED_LEAF
 TREES_A_SUBTOTAL = 128  # thousands of trees added one by one to a float32 total would be off by 1e-5
 TREES_AT_ONCE = 64  # that a single row goes down together
 PAGE = 16  # features whose bins one byte shuffle reaches
 MOST_PAGED = 128 * PAGE  # a page's number is a signed byte
 _ROWS_AT_ONCE = 64 if HAS_AVX512 else 16  # whose sums stay in registers
-_BLOCK_LANES, _Z_LANES, LOOKED_UP = (0,) * BLOCK, (0,) * 16, (0,) * 64
+_BLOCK_LANES, LANES_64 = (0,) * BLOCK, (0,) * 64
 
 
 def signed_splits(rows: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -75,21 +79,10 @@ def leaves_of_rows(
     return cast(low, np.uint16) + cast(high, np.uint16) * 256
 
 
-@routine
-def _find_leaves(bins: np.ndarray, start: int, run: np.ndarray, splits: np.ndarray, leaves: np.ndarray) -> None:
-    """Fill in a block's leaves in each tree of a run."""
-    for tree in range(len(run)):
-        found = leaves_of_rows(bins, start, splits, run[tree, 0], run[tree, 1], _BLOCK_LANES)
-        store(leaves, tree * BLOCK, cast(found, leaves.dtype))
-
-
 @inlined
-def _fill_z(bins: np.ndarray, start: int, inputs: np.ndarray, lanes: tuple[int, ...], z: np.ndarray) -> None:
-    for index in range(len(inputs)):
-        feature, origin = inputs[index, 0], inputs[index, 1]
-        for at in range(0, z.shape[1], len(lanes)):
-            own = load(bins, feature * bins.shape[1] + start + at, lanes) if index else splat(np.uint8(0), lanes)
-            store(z, index * z.shape[1] + at, slope_input(own, origin))
+def _z(bins: np.ndarray, start: int, feature: int, origin: int, lanes: tuple[int, ...]) -> Vector:
+    own = load(bins, feature * bins.shape[1] + start, lanes) if feature >= 0 else splat(np.uint8(0), lanes)
+    return slope_input(own, origin)
 
 
 @inlined
@@ -109,8 +102,8 @@ if HAS_AVX512:
     def leaf_values(values: np.ndarray, first: int, depth: int, leaves: np.ndarray, at: int) -> Vector:
         """Up to eight levels, a tree's leaves are looked up in registers."""
         if depth > 8:
-            return gather(values, first, leaves, at, LOOKED_UP)
-        own = load(leaves, at, LOOKED_UP)
+            return gather(values, first, leaves, at, LANES_64)
+        own = load(leaves, at, LANES_64)
         found = permute(values, first, own)
         for offset in range(32, 1 << depth, 32):
             found = where(own >= offset, permute(values, first + offset, own), found)
@@ -131,7 +124,7 @@ else:
 
     @inlined
     def leaf_values(values: np.ndarray, first: int, depth: int, leaves: np.ndarray, at: int) -> Vector:
-        return gather(values, first, leaves, at, LOOKED_UP)
+        return gather(values, first, leaves, at, LANES_64)
 
     @inlined
     def _changes(table: Leaves, tree: np.ndarray, leaves: np.ndarray, at: int, z: Vector) -> Vector:
@@ -147,20 +140,27 @@ def sum_trees(
     inputs: np.ndarray,
     splits: np.ndarray,
     table: Leaves,
-    space: Space,
+    space: tuple[np.ndarray, ...],
     out: np.ndarray,
 ) -> None:
-    """Add to one output of the rows from `first_row` on. `bins` has whole blocks, and `out` a multiple of 64 rows."""
+    """Add to one output of the rows from `first_row` on. `bins` has whole blocks, and `out` a multiple of 64 rows.
+
+    `space` is for a run's leaves in one block, for z (inputs, rows), and for subtotals, which come as zeros.
+    """
     leaves, z, subtotals = space
-    _fill_z(bins, first_row, inputs, _Z_LANES, z)
+    for index in range(len(inputs)):
+        for row in range(0, len(out), 64):
+            store(z, index * len(out) + row, _z(bins, first_row + row, inputs[index, 0], inputs[index, 1], LANES_64))
     for first in range(0, len(trees), RUN):
         run = trees[first : first + RUN]
         for start in range(0, len(out), BLOCK):
-            _find_leaves(bins, first_row + start, run, splits, leaves)
+            for tree in range(len(run)):
+                found = leaves_of_rows(bins, first_row + start, splits, run[tree, 0], run[tree, 1], _BLOCK_LANES)
+                store(leaves, tree * BLOCK, cast(found, leaves.dtype))
             for row in range(start, min(start + BLOCK, len(out)), _ROWS_AT_ONCE):
                 subtotal = load(subtotals, row, _ROWS_AT_ONCE)
                 for tree in range(len(run)):
-                    own_z = load(z, run[tree, 3] * z.shape[1] + row, _ROWS_AT_ONCE)
+                    own_z = load(z, run[tree, 3] * len(out) + row, _ROWS_AT_ONCE)
                     subtotal += _changes(table, run[tree], leaves, tree * BLOCK + row - start, own_z)
                 store(subtotals, row, subtotal)
         if (first + RUN) % TREES_A_SUBTOTAL == 0 or first + RUN >= len(trees):
@@ -168,10 +168,52 @@ def sum_trees(
 
 
 @inlined
-def _outputs(table: Leaves, leaf: int, lane: int, lanes: tuple[int, ...], z: float) -> Vector:
-    """What a leaf adds to the outputs from `lane` on. Spare lanes read the following leaves."""
+def _outputs(table: Leaves, leaf: int, lane: int, lanes: tuple[int, ...]) -> tuple[Vector, Vector]:
+    """A leaf's values and slopes for the outputs from `lane` on. Spare lanes read the following leaves."""
     values, slopes, step = table
-    return load(values, leaf * step + lane, lanes) + load(slopes, leaf * step + lane, lanes) * z
+    return load(values, leaf * step + lane, lanes), load(slopes, leaf * step + lane, lanes)
+
+
+@inlined
+def _add_in_place(
+    run: np.ndarray, table: Leaves, lanes: tuple[int, ...], leaves: np.ndarray, z: np.ndarray, sums: np.ndarray
+) -> None:
+    n_rows, width = sums.shape
+    for row in range(n_rows):
+        for lane in range(0, width, len(lanes)):
+            subtotal = load(sums, row * width + lane, lanes)
+            for tree in range(len(run)):
+                at = np.uint64(tree * VECTOR_LINE + row)
+                values, slopes = _outputs(table, run[tree, 2] + leaves[at], lane, lanes)
+                subtotal += values + slopes * z[at]
+            store(sums, row * width + lane, subtotal)
+
+
+@inlined
+def _add_packed(
+    run: np.ndarray,
+    table: Leaves,
+    lanes: tuple[int, ...],
+    leaves: np.ndarray,
+    z: np.ndarray,
+    packed: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Whole leaves overflow the nearest cache, so copy one vector of outputs at a time, each slope by its value."""
+    (n_rows, width), step = sums.shape, len(lanes)
+    for lane in range(0, width, step):
+        for tree in range(VECTOR_RUN):
+            for leaf in range(1 << run[tree, 1]):
+                values, slopes = _outputs(table, run[tree, 2] + leaf, lane, lanes)
+                store(packed, (tree * MOST_PACKED + leaf) * 2 * step, values)
+                store(packed, (tree * MOST_PACKED + leaf) * 2 * step + step, slopes)
+        for row in range(n_rows):
+            subtotal = load(sums, row * width + lane, lanes)
+            for tree in range(VECTOR_RUN):  # a fixed count, so that the loop is unrolled
+                at = np.uint64(tree * VECTOR_LINE + row)
+                place = (tree * MOST_PACKED + leaves[at]) * 2 * step
+                subtotal += load(packed, place, lanes) + load(packed, place + step, lanes) * z[at]
+            store(sums, row * width + lane, subtotal)
 
 
 @kernel
@@ -183,24 +225,31 @@ def sum_vector_trees(
     splits: np.ndarray,
     table: Leaves,
     lanes: tuple[int, ...],
-    space: Space,
+    space: tuple[np.ndarray, ...],
     out: np.ndarray,
 ) -> None:
-    """As `sum_trees` for several outputs, which `out` pads to a multiple of `lanes`."""
-    (leaves, z, subtotals), (n_rows, width) = space, out.shape
-    _fill_z(bins, first_row, inputs, _Z_LANES, z)
-    for first in range(0, len(trees), RUN):
-        run = trees[first : first + RUN]
-        for start in range(0, n_rows, BLOCK):
-            _find_leaves(bins, first_row + start, run, splits, leaves)
-            for lane in range(0, width, len(lanes)):
-                for row in range(start, min(start + BLOCK, n_rows)):
-                    subtotal = load(subtotals, row * width + lane, lanes)
-                    for tree in range(len(run)):
-                        leaf = run[tree, 2] + leaves[np.uint64(tree * BLOCK + row - start)]
-                        subtotal += _outputs(table, leaf, lane, lanes, z[np.uint64(run[tree, 3]), np.uint64(row)])
-                    store(subtotals, row * width + lane, subtotal)
-        if (first + RUN) % TREES_A_SUBTOTAL == 0 or first + RUN >= len(trees):
+    """As `sum_trees` for up to `VECTOR_ROWS` rows of several outputs, which `out` pads to a multiple of `lanes`.
+
+    `space` is for leaves and z, with a line for each tree of a run; for packed leaves; and for subtotals.
+    """
+    leaves, z, packed, subtotals = space
+    for first in range(0, len(trees), VECTOR_RUN):
+        run, most_leaves = trees[first : first + VECTOR_RUN], 0
+        for tree in range(len(run)):
+            split, depth, feature, origin = run[tree, 0], run[tree, 1], inputs[run[tree, 3], 0], inputs[run[tree, 3], 1]
+            most_leaves = max(most_leaves, 1 << depth)
+            for row in range(0, len(out), 64):
+                store(
+                    leaves,
+                    tree * VECTOR_LINE + row,
+                    leaves_of_rows(bins, first_row + row, splits, split, depth, LANES_64),
+                )
+                store(z, tree * VECTOR_LINE + row, _z(bins, first_row + row, feature, origin, LANES_64))
+        if len(run) == VECTOR_RUN and most_leaves * _ROWS_A_PACKED_LEAF <= len(out):
+            _add_packed(run, table, lanes, leaves, z, packed, subtotals)
+        else:
+            _add_in_place(run, table, lanes, leaves, z, subtotals)
+        if (first + VECTOR_RUN) % TREES_A_SUBTOTAL == 0 or first + VECTOR_RUN >= len(trees):
             _move_subtotals(subtotals, out)
 
 
@@ -252,10 +301,12 @@ def sum_row(
     for feature in range(len(bins)):
         row[feature] = bins[feature, 0]
     _find_leaves_of_row(row, len(bins), splits, leaves)
-    _fill_z(bins, 0, inputs, (0,), z)
+    for index in range(len(inputs)):
+        store(z, index, _z(bins, 0, inputs[index, 0], inputs[index, 1], (0,)))
     for first in range(0, len(trees), TREES_A_SUBTOTAL):
         for lane in range(0, out.shape[1], len(lanes)):
             subtotal = splat(np.float32(0), lanes)
             for tree in range(np.uint64(first), np.uint64(min(first + TREES_A_SUBTOTAL, len(trees)))):
-                subtotal += _outputs(table, trees[tree, 2] + leaves[tree], lane, lanes, z[np.uint64(trees[tree, 3]), 0])
+                values, slopes = _outputs(table, trees[tree, 2] + leaves[tree], lane, lanes)
+                subtotal += values + slopes * z[np.uint64(trees[tree, 3])]
             add_to(out, lane, subtotal)

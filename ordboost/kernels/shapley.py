@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ordboost.kernels.evaluator import LOOKED_UP, leaf_values, leaves_of_rows
+from ordboost.kernels.evaluator import LANES_64, leaf_values, leaves_of_rows
 from ordboost.kernels.jit import inlined, kernel, routine
 from ordboost.kernels.leaves import slope_input
 from ordboost.kernels.simd import add_to, add_up, load, splat, store, where
@@ -125,7 +125,7 @@ def _assign_slots(game: Game, space: Space, tree: int, bins: np.ndarray, n_rows:
     slots, slot_of_leaf, n_slots = space.slots, space.slot_of_leaf, 0
     for start in range(0, n_rows, 64):
         store(
-            slots, start, leaves_of_rows(bins, start, game.splits, game.trees[tree, 0], game.trees[tree, 1], LOOKED_UP)
+            slots, start, leaves_of_rows(bins, start, game.splits, game.trees[tree, 0], game.trees[tree, 1], LANES_64)
         )
     for row in range(n_rows):
         leaf = slots[row]

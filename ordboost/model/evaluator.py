@@ -5,10 +5,14 @@ import numpy as np
 from ordboost.frames.lazy import lazy
 from ordboost.kernels.evaluator import (
     BLOCK,
+    MOST_PACKED,
     MOST_PAGED,
     RUN,
     TREES_A_SUBTOTAL,
     TREES_AT_ONCE,
+    VECTOR_LINE,
+    VECTOR_ROWS,
+    VECTOR_RUN,
     Leaves,
     one_output,
     paged_splits,
@@ -20,7 +24,7 @@ from ordboost.kernels.evaluator import (
 from ordboost.kernels.simd import aligned_empty, aligned_zeros
 from ordboost.model.forest import Forest
 
-_FLOATS_A_PASS = 1 << 17  # of z, or of sums: the rows of one pass over the trees keep them in the cache
+_Z_A_PASS = 1 << 17  # inputs x rows of one pass over the trees, so that they stay in the cache
 _FEWEST_ROWS_A_PASS = 2048  # since each pass reads all the leaves again
 
 
@@ -46,7 +50,7 @@ class Evaluator:
     def __init__(self, forest: Forest, rows: np.ndarray) -> None:
         """`rows` gives each feature's row in the matrix of bins."""
         self.n_outputs = forest.values.shape[1]
-        step = 1 if self.n_outputs == 1 else 8 if self.n_outputs <= 16 else 32
+        step = 1 if self.n_outputs == 1 else 8 if self.n_outputs <= 8 else 16
         self._lanes, self._width = (0,) * step, _round_up(self.n_outputs, step)
         self._leaf_type = np.uint8 if forest.depths.max(initial=0) <= 8 else np.uint16
         slope_rows = np.append(rows, -1)[forest.slope_features]
@@ -80,26 +84,35 @@ class Evaluator:
         """What some trees, or all, add up to: float32 (rows, outputs)."""
         if n_rows == 1 and trees is None and len(bins) <= MOST_PAGED:
             return self._sum_row(bins)
-        bins = _in_whole_blocks(bins)
-        out = aligned_zeros((_round_up(n_rows, 64) if self.n_outputs == 1 else n_rows, self._width))
-        for own in self._whole if trees is None else self._parts(self.trees[trees]):
-            step = _round_up(max(_FEWEST_ROWS_A_PASS, _FLOATS_A_PASS // max(len(own.inputs), self._width)), BLOCK)
-            for start in range(0, n_rows, step):
-                self._add(own, bins, start, out[start : start + step])
-        return out[:n_rows, : self.n_outputs]
-
-    def _add(self, own: _Trees, bins: np.ndarray, start: int, out: np.ndarray) -> None:
-        z = aligned_empty((len(own.inputs), _round_up(len(out), 16)))
-        space = aligned_empty(RUN * BLOCK, self._leaf_type), z, aligned_zeros(out.shape)
+        parts = self._whole if trees is None else self._parts(self.trees[trees])
         if self.n_outputs == 1:
-            sum_trees(bins, start, own.trees, own.inputs, self.splits, own.leaves, space, out)
-        else:
-            sum_vector_trees(bins, start, own.trees, own.inputs, self.splits, own.leaves, self._lanes, space, out)
+            return self._sum_one_output(_padded(bins, BLOCK), n_rows, parts[0])
+        return self._sum_outputs(_padded(bins, 64), n_rows, parts)
+
+    def _sum_one_output(self, bins: np.ndarray, n_rows: int, own: _Trees) -> np.ndarray:
+        out = aligned_zeros(_round_up(n_rows, 64))
+        step = _round_up(max(_FEWEST_ROWS_A_PASS, _Z_A_PASS // len(own.inputs)), BLOCK)
+        leaves, size = aligned_empty(RUN * BLOCK, self._leaf_type), min(step, len(out))
+        space = leaves, aligned_empty(len(own.inputs) * size), aligned_zeros(size)
+        for start in range(0, n_rows, step):
+            sum_trees(bins, start, own.trees, own.inputs, self.splits, own.leaves, space, out[start : start + step])
+        return out[:n_rows, None]
+
+    def _sum_outputs(self, bins: np.ndarray, n_rows: int, parts: list[_Trees]) -> np.ndarray:
+        out = aligned_zeros((n_rows, self._width))
+        lines = aligned_empty(VECTOR_RUN * VECTOR_LINE, np.uint16), aligned_empty(VECTOR_RUN * VECTOR_LINE)
+        packed = aligned_empty((VECTOR_RUN, MOST_PACKED, 2, len(self._lanes)))
+        for start in range(0, n_rows, VECTOR_ROWS):
+            rows = out[start : start + VECTOR_ROWS]
+            space = *lines, packed, aligned_zeros(rows.shape)
+            for own in parts:
+                sum_vector_trees(bins, start, own.trees, own.inputs, self.splits, own.leaves, self._lanes, space, rows)
+        return out[:, : self.n_outputs]
 
     def _sum_row(self, bins: np.ndarray) -> np.ndarray:
         out = np.zeros((1, self._width), np.float32)
         for own in self._whole:
-            leaves, z = own.last_leaves.copy(), np.empty((len(own.inputs), 1), np.float32)
+            leaves, z = own.last_leaves.copy(), np.empty(len(own.inputs), np.float32)
             sum_row(bins, own.trees, own.inputs, own.paged_splits, own.leaves, self._lanes, leaves, z, out)
         return out[:, : self.n_outputs]
 
@@ -115,9 +128,9 @@ def read_only(array: np.ndarray) -> np.ndarray:
     return view
 
 
-def _in_whole_blocks(bins: np.ndarray) -> np.ndarray:
-    if bins.shape[1] % BLOCK == 0:
+def _padded(bins: np.ndarray, step: int) -> np.ndarray:
+    if bins.shape[1] % step == 0:
         return bins
-    padded = aligned_zeros((len(bins), _round_up(bins.shape[1], BLOCK)), np.uint8)
+    padded = aligned_zeros((len(bins), _round_up(bins.shape[1], step)), np.uint8)
     padded[:, : bins.shape[1]] = bins
     return padded
