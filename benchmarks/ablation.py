@@ -44,7 +44,8 @@ VARIANTS = {
     "plain boosting": with_parameters(boosting="plain"),
     "in-sample statistics": patch.object(StatisticTargets, "ordered", in_sample),
     "no combinations": patch.object(Screen, "combinations", lambda *_: []),
-    "no crosses": patch.object(Screen, "crosses", lambda *_: []),
+    "no crosses": patch.object(Screen, "crosses", lambda *_, **__: []),
+    "no weighted sums": patch.object(Screen, "summed", lambda *_: ()),
     "constant leaves": with_parameters(linear_leaves=False),
 }
 
