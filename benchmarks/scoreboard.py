@@ -203,6 +203,7 @@ def main() -> None:
     )
     parser.add_argument("--on", nargs="+", metavar="SET", help="these sets only")
     parser.add_argument("--save", type=Path, help="write this run's figures as JSON")
+    parser.add_argument("--against", type=Path, help="also compare with the losses that an earlier run saved")
     parser.add_argument("--seed", type=int, default=0, help="other random splits")
     parser.add_argument("--splits", type=int, default=5, help="at most, for a small set")
     args = parser.parse_args()
@@ -213,6 +214,9 @@ def main() -> None:
     )
     if args.save:
         args.save.write_text(json.dumps(scores, indent=1))
+    if args.against:  # times from another run say nothing
+        saved = json.loads(args.against.read_text())
+        scores = {who: {n: {"loss": s["loss"]} for n, s in sets.items()} for who, sets in saved.items()} | scores
     peers = {who: {n: s["loss"] for n, s in sets.items()} for who, sets in scores.items() if "ordboost" not in who}
     scores["the best peer"] = {name: {"loss": loss} for name, loss in pd.DataFrame(peers).min(axis=1).items()}
     for ours in (learner for learner in args.learners if learner.startswith("ordboost")):
