@@ -8,6 +8,7 @@ import numpy as np
 OPERATIONS, WEIGHTED_SUM = ("+", "-", "*", "/"), "sum"
 POOLINGS = ("sum", "lowest", "highest")
 EFFECT, GATE = -1, -2  # in place of a statistic's measure: a digit of the levels' effects, or whether a level is new
+USUAL_SIDE, NEW_SIDE = 1, 2  # a gate's bins: for rows like the training rows, and for a later date or a new customer
 UNLEARNT = -1  # in place of a projection's measure: its weights owe nothing to the labels
 
 

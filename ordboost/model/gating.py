@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ordboost.features.definitions import Feature
+from ordboost.features.definitions import NEW_SIDE, Feature
 from ordboost.frames import Schema
 from ordboost.model.forest import Forest
 from ordboost.model.model import Model
@@ -17,7 +17,7 @@ _RARE = (
 def gated(usual: Model, new: Model, gate: Feature, schema: Schema) -> Model:
     """Rows in the gate's bin 2 get `new`'s scores. `schema` has the levels of both."""
     features = (*usual.features, *new.features, gate)
-    question = (len(features) - 1, 2, 2)
+    question = (len(features) - 1, NEW_SIDE, NEW_SIDE)
     shift = Forest.stump(0, question, [1, _RARE], [0 * usual.bias, new.bias - usual.bias])
     sides = [
         _on_one_side(usual.forest, question, 0),

@@ -1,6 +1,5 @@
-"""Quick, coarse fits that find out which derived features the data supports, and how long a fit it needs."""
+"""Quick, coarse fits on common folds, which tell whether a change of features lowers the held-out loss."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,37 +8,20 @@ from ordboost.boosting.assembly import field_gains, split_counts
 from ordboost.boosting.folds import Fold, local_folds
 from ordboost.boosting.local import LocalMembers
 from ordboost.boosting.loop import Control, Run, grow
-from ordboost.boosting.losses.base import MAX_STATISTIC_TARGETS
-from ordboost.boosting.objective import Objective
-from ordboost.boosting.plan import Stopping
 from ordboost.dataset import Dataset
 from ordboost.features.encoding import Encoder, encoder_for
-from ordboost.features.oblique import N_DIRECTIONS
 from ordboost.features.specs import FeatureSpec, KeySpec, ObliqueSpec
 from ordboost.planning import automatic
-from ordboost.planning.codes import likely_codes
 from ordboost.planning.layout import Ensemble, View, laid_out, validation_for
 from ordboost.planning.offers import Offers
 from ordboost.planning.request import FitRequest
-from ordboost.planning.screening import Parts, Residuals, Screen
-from ordboost.planning.variations import variations_of
-from ordboost.planning.views import views_of, weighed
+from ordboost.planning.screening import Parts, Residuals
 from ordboost.threads import column_threads
 
-_FEWEST_ROWS = 50  # that a pilot can learn anything from
 _LEAST_USE = 0.25  # of the mean number of splits on a feature
-_MOST_EFFECTS = 8  # keys. Each costs four bytes a row, and a pass over the rows at every refit
-# Effects help a short, coarse pilot more than the real fit, so they must lower its loss by a share. A large share shows
-# a floor under the statistics, which would mislead the screening: such effects come first.
-_GAIN_OF_EFFECTS, _GAIN_OF_A_FLOOR = 0.004, 0.15
-_RARE = 0.02  # rates below it share three bins of a statistic, so there effects stay unless they clearly harm
-_SIGN_OF_A_FLOOR = 3.0  # standard errors by which a key predicts the residuals
 _CHANCE = 0.3  # over the root of the rows scored: the share by which two trials' losses differ for no reason
 # More numbers to cut speed a pilot up even where the full fit would lose by them, so many must gain more than a few.
-_FEW_CROSSES, _GAIN_OF_MANY = 8, 0.015
-_MOST_NOISE = 0.7  # of the loss: with more left, the shape of the signal is too faint to learn
-_TRIAL_TREES = 200  # that a variation gets, at a rate that lets it settle in about so many
-_DERIVED_CELLS = 32_000_000  # rows x additions of one batch, which bounds their memory on a long table
+FEW_CROSSES, GAIN_OF_MANY = 8, 0.015
 
 
 class Pilot:
@@ -73,7 +55,7 @@ class Pilot:
         if self.run is not None and (self.run.out_of_time or not self.run.best_loss):
             return False
         offers, effects = offers or self.offers, effects or self.effects
-        trial, members = self.trial(_view(features, effects), offers)
+        trial, members = self.trial(view_of(features, effects), offers)
         if is_better := self.run is None or trial.best_loss < (1 - gain) * self.run.best_loss:
             self.offers, self.features, self.effects = offers, features, effects
             self._keep(trial, members)
@@ -110,13 +92,13 @@ class Pilot:
         if not proposed or self.run is None or self.run.out_of_time:
             return
         before, loss_before = self.features, self.run.best_loss
-        run, members = self.trial(_view(before + proposed, self.effects), self.offers)
+        run, members = self.trial(view_of(before + proposed, self.effects), self.offers)
         if run.stopped_by is not None:
             raise run.stopped_by
-        if run.best_loss < loss_before * (1 + _GAIN_OF_MANY):
-            self.try_instead(before + _most_used(run, proposed, min(most, _FEW_CROSSES)), gain=self.chance)
-        to_beat = min(loss_before * (1 - self.chance - _GAIN_OF_MANY), self.run.best_loss * (1 + self.chance))
-        if most > _FEW_CROSSES and run.best_loss < to_beat:
+        if run.best_loss < loss_before * (1 + GAIN_OF_MANY):
+            self.try_instead(before + _most_used(run, proposed, min(most, FEW_CROSSES)), gain=self.chance)
+        to_beat = min(loss_before * (1 - self.chance - GAIN_OF_MANY), self.run.best_loss * (1 + self.chance))
+        if most > FEW_CROSSES and run.best_loss < to_beat:
             self._keep(run, members)
             self.features = before + _most_used(run, proposed, most)
 
@@ -142,103 +124,7 @@ def _most_used(run: Run, proposed: list[FeatureSpec], most: int) -> list[Feature
     return [spec for spec in proposed if spec in kept and uses[spec] > least]
 
 
-def _view(features: list[FeatureSpec], effects: list[Parts]) -> View:
+def view_of(features: list[FeatureSpec], effects: list[Parts]) -> View:
     return View(
         tuple(features), tuple(spec for spec in features if isinstance(spec, KeySpec) and spec.parts in effects)
     )
-
-
-def choose_views(
-    offers: Offers, request: FitRequest, control: Control, rng: np.random.Generator, watch: Callable[[Pilot], None]
-) -> tuple[Offers, list[View], Run | None]:
-    """Return the table as it is best read, its views, and the pilot run that sets the length, if there is one."""
-    sample = _sample(offers, automatic.pilot_size(request, offers.dataset.n_all_rows), rng)
-    base = offers.base()  # the whole table's specs serve its sample too
-    if not base or sample.dataset.n_learning < _FEWEST_ROWS:
-        return offers, [_view(base, [])], None
-    watch(pilot := Pilot(sample, request, control, rng))
-    pilot.try_instead(base)
-    if codes := likely_codes(sample, pilot.averaged):
-        coded = offers.with_codes(codes)
-        if pilot.try_instead(coded.base(), sample.with_codes(codes)):
-            offers, base = coded, pilot.features
-    if pilot.run and pilot.run.losses and pilot.run.best_loss and not pilot.run.out_of_time:
-        _add_derived(pilot, automatic.EFFORTS[request.effort], max(1, _DERIVED_CELLS // offers.dataset.n_all_rows))
-    is_whole = sample.dataset.n_learning == offers.dataset.n_learning
-    features = pilot.features if is_whole else base + list(map(offers.again, pilot.features[len(base) :]))
-    plain = _view(features, pilot.effects)
-    if pilot.out_of_time or not (pilot.run and pilot.run.losses):
-        return offers, [plain], pilot.run
-    if offers.dataset.targets.times is not None:
-        return offers, *_contest(pilot, views_of(offers, plain, pilot.gains), None)
-    if not (automatic.EFFORTS[request.effort].varies and pilot.run.best_loss):
-        return offers, [plain], pilot.run
-    usual = automatic.final_ensemble(request, offers.dataset.n_all_rows, [plain], pilot.run, sample.dataset.n_learning)
-    views = variations_of(plain, usual.settings, pilot.sums, request)
-    length, _ = automatic.length_and_noise(pilot.run)
-    rate = float(np.clip(length / _TRIAL_TREES, 0.1, 0.3))
-    stopping = Stopping(min(_TRIAL_TREES, usual.stopping.max_trees), automatic.patience_for(length, rate))
-    return offers, *_contest(
-        pilot, views, Ensemble(len(pilot.folds), replace(usual.settings, learning_rate=rate), stopping)
-    )
-
-
-def _contest(pilot: Pilot, views: list[View], ensemble: Ensemble | None) -> tuple[list[View], Run | None]:
-    """Weigh the views that there is time to try."""
-    runs = []
-    for view in views:
-        run = pilot.trial(view, pilot.offers, ensemble)[0]
-        if run.stopped_by:
-            raise run.stopped_by
-        if run.out_of_time:
-            break
-        runs.append(run)
-    if not runs:
-        return views[:1], pilot.run
-    return weighed(views[: len(runs)], runs, keeps_rate=pilot.request.learning_rate is not None)
-
-
-def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
-    offers, screen = pilot.offers, Screen(pilot.offers, pilot.control.n_threads)
-    screen.look_at(pilot.importances(), pilot.residuals)
-    columns = screen.effects(pilot.features, combined=False)
-    _try_effects(pilot, list(columns) if max(columns.values(), default=0) > _SIGN_OF_A_FLOOR else [], _GAIN_OF_A_FLOOR)
-    screen.look_at(pilot.importances(), pilot.residuals)
-    is_clean = automatic.length_and_noise(pilot.run)[1] < _MOST_NOISE
-    crosses = screen.crosses(needs_a_sign=not (is_clean and pilot.run and automatic.progress(pilot.run)))
-    pilot.try_crosses([offers.cross(*cross) for cross in crosses], min(most, effort.crosses))
-    if effort.crosses > _FEW_CROSSES and is_clean and most >= N_DIRECTIONS and (fields := screen.summed()):
-        pilot.sums = ObliqueSpec(fields)
-        pilot.try_instead([*pilot.features, pilot.sums], gain=pilot.chance + _GAIN_OF_MANY)
-    for _ in range(effort.generations):
-        screen.look_at(pilot.importances(), pilot.residuals)
-        codes = screen.codes()
-        keys = codes + screen.combinations(effort.combinations)
-        if not pilot.try_out(list(map(offers.key, keys)), most + len(codes)):
-            break
-    screen.look_at(pilot.importances(), pilot.residuals)
-    if not pilot.effects:
-        is_rare = (offers.objective.priors * (1 - offers.objective.priors)).max() < _RARE
-        gain = -pilot.chance if is_rare else _GAIN_OF_EFFECTS
-        _try_effects(pilot, list(screen.effects(pilot.features, combined=False)), gain)
-    combinations = screen.effects(pilot.features, combined=True)
-    _try_effects(pilot, [key for key in combinations if combinations[key] > _SIGN_OF_A_FLOOR], _GAIN_OF_A_FLOOR)
-
-
-def _try_effects(pilot: Pilot, keys: list[Parts], gain: float) -> None:
-    if keys and pilot.run and pilot.offers.objective.loss.n_outputs <= MAX_STATISTIC_TARGETS:
-        gain = 1 - (1 - gain) / (1 + automatic.progress(pilot.run))  # more trees would have won that much anyway
-        pilot.try_instead(pilot.features, effects=[*pilot.effects, *keys][:_MOST_EFFECTS], gain=gain)
-
-
-def _sample(offers: Offers, size: int, rng: np.random.Generator) -> Offers:
-    """Some of a large table's rows, in the same units. Groups stay whole."""
-    learning = offers.dataset.learning
-    if len(learning) <= 1.25 * size:
-        return offers
-    if learning.groups is None:
-        rows = rng.choice(len(learning), size, replace=False, shuffle=False)
-    else:
-        rows = np.argsort(rng.permutation(learning.groups.max() + 1)[learning.groups], kind="stable")[:size]
-    dataset, whole = offers.dataset.take(np.sort(rows)), offers.objective
-    return Offers(dataset, Objective.of(whole.loss, dataset.targets, whole.units, whole.winsor, len(whole.priors)))

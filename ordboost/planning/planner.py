@@ -12,9 +12,9 @@ from ordboost.planning import automatic
 from ordboost.planning.budget import Budget
 from ordboost.planning.layout import laid_out, validation_for
 from ordboost.planning.offers import Offers
-from ordboost.planning.pilot import choose_views
 from ordboost.planning.projections import most_statistic_targets
 from ordboost.planning.request import FitRequest
+from ordboost.planning.search import choose_views
 from ordboost.planning.wild import find_winsor
 
 

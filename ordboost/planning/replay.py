@@ -14,8 +14,10 @@ from ordboost.boosting.plan import FitPlan
 from ordboost.features.definitions import (
     EFFECT,
     GATE,
+    NEW_SIDE,
     POOLINGS,
     UNLEARNT,
+    USUAL_SIDE,
     Binned,
     Feature,
     Level,
@@ -76,7 +78,9 @@ class Replay:
     def _encoder(self, spec: FeatureSpec) -> Encoder:
         table = self.dataset.table
         if isinstance(spec, ColumnSpec) and isinstance(gate := cast(Feature, spec.feature), Statistic):
-            return Encoder(np.where(np.isin(table.digits(*gate.fields), gate.key.cells), 1, 2).astype(np.uint8))
+            return Encoder(
+                np.where(np.isin(table.digits(*gate.fields), gate.key.cells), USUAL_SIDE, NEW_SIDE).astype(np.uint8)
+            )
         return encoder_for(spec, table, self.averaged)
 
     def scores(self, plan: FitPlan, member: Member, index: int, n_threads: int) -> tuple[np.ndarray, np.ndarray]:

@@ -29,7 +29,7 @@ Proposal = TypeVar("Proposal", bound=Hashable)
 _FOR_A_CODE, _FOR_A_CROSS, _FOR_A_COMBINATION = 2.0, 3.0, 3.0  # the evidence needed, in standard errors
 _LEADING_CODES, _LEADING_NUMBERS, _CROSSED_NUMBERS, _SUMMED_NUMBERS = 10, 5, 8, 32
 _LIKE_SCALES = 10  # a sum of two numbers whose spreads differ by more is just the wider one
-_ROWS_A_SUMMED_NUMBER = 10
+_ROWS_A_SUMMED_NUMBER = 10  # on fewer, its weight would be mostly noise
 _MAX_PARTS = 4
 _EXTENDED = 3  # the best combinations of one size that the next size builds on
 _SHRINKAGE = 5.0  # in rows
@@ -90,11 +90,13 @@ class Screen:
         ]
         return crosses if not needs_a_sign or any(evidence(cross) > _FOR_A_CROSS for cross in crosses) else []
 
-    def summed(self) -> tuple[int, ...]:
+    def summed(self, most: int) -> tuple[int, ...]:
         """The numbers that weighted sums may read: the leading ones that may all act together, and no date parts."""
         fields = list[int]()
         for index in (own for own in self._dense_numbers() if self.about[own].part == "value"):
-            fields += [index] * (len(fields) < _SUMMED_NUMBERS and self._interactions.allow([*fields, index]))
+            fields += [index] * (
+                len(fields) < min(most, _SUMMED_NUMBERS) and self._interactions.allow([*fields, index])
+            )
         return (
             tuple(sorted(fields)) if len(fields) > 2 and len(self._rows) >= _ROWS_A_SUMMED_NUMBER * len(fields) else ()
         )

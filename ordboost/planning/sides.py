@@ -11,7 +11,7 @@ import numpy as np
 
 from ordboost.boosting.backend import Backend
 from ordboost.dataset import Dataset
-from ordboost.features.definitions import GATE, Binned, Feature, Key, Statistic
+from ordboost.features.definitions import GATE, NEW_SIDE, USUAL_SIDE, Binned, Feature, Key, Statistic
 from ordboost.limits import MAX_DEPTH
 from ordboost.model.gating import gated
 from ordboost.model.model import Model
@@ -27,7 +27,7 @@ class Side(NamedTuple):
     """What the second fit is for."""
 
     backend: Backend
-    gate: Feature  # whose bin is 2 in the rows that are new
+    gate: Feature  # whose bin is NEW_SIDE in the rows that are new
     is_for_new_rows: bool
 
 
@@ -60,7 +60,9 @@ def second_side(backend: Backend, field: int) -> Side:
         return Side(timed, Binned((field,), np.array([last])), True)
     known = np.arange(1, table.radix(field) - 1)
     gate = Statistic(
-        Key((field,), (table.radix(field),), known), GATE, np.append(np.ones(len(known)), 2).astype(np.uint8)
+        Key((field,), (table.radix(field),), known),
+        GATE,
+        np.append(np.full(len(known), USUAL_SIDE), NEW_SIDE).astype(np.uint8),
     )
     return Side(backend.ungrouped(), gate, False)
 
