@@ -51,6 +51,8 @@ def read_table(
     def read(index: int) -> tuple[Column, list[Field], list[_Reduced | None]]:
         name, sign = names[index], signs.get(names[index], 0)
         column, fields, values = detect(name, learning, index, kinds.get(name))
+        # A column of a matrix is strided, and each `take` from it would copy it whole.
+        values = [np.ascontiguousarray(own) if isinstance(own, np.ndarray) else own for own in values]
         if look_at:
             look_at(index, values)
         for other in sources[1:]:

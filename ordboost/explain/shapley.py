@@ -10,6 +10,7 @@ from ordboost.explain.players import input_names, leaf_means, players_of
 from ordboost.frames import Source
 from ordboost.kernels.shapley import LANES, Game, Space, add_shapley
 from ordboost.kernels.simd import aligned_zeros
+from ordboost.model.evaluator import read_only
 from ordboost.model.model import Model
 from ordboost.threads import run_all, thread_count
 
@@ -27,13 +28,6 @@ def _quadrature(most_points: int) -> np.ndarray:
     return rules
 
 
-def _read_only(array: np.ndarray) -> np.ndarray:
-    """One compiled version then serves fitted and loaded models."""
-    view = np.ascontiguousarray(array).view()
-    view.flags.writeable = False
-    return view
-
-
 class _Explainer:
     """A forest laid out for the kernel. Blocks depend on the forest alone, so threads never change a result."""
 
@@ -44,10 +38,10 @@ class _Explainer:
         self.game = Game(
             model.evaluator.trees,
             model.evaluator.splits,
-            _read_only(forest.values),
-            _read_only(forest.slopes),
-            _read_only(forest.covers),
-            _read_only(forest.centres),
+            read_only(forest.values),
+            read_only(forest.slopes),
+            read_only(forest.covers),
+            read_only(forest.centres),
             players.of_splits,
             players.of_slopes,
             np.cumsum([0, *map(len, players.columns)]),
