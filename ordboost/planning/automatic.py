@@ -75,7 +75,7 @@ def _depth(n_rows: int, length: float, noise: float, crowding: float) -> int:
     """
     signal = max(1 - noise, 1e-3) / max(noise, _LEAST_NOISE)
     n_leaves = max(min(4 * (n_rows * signal) ** (1 / 3), 48 + 2 * length), 32) / crowding
-    return int(np.clip(round(math.log2(n_leaves)), 3, 8))
+    return int(np.clip(round(math.log2(n_leaves)), 4, 8))
 
 
 def pilot_size(request: FitRequest, n_rows: int) -> int:
@@ -171,14 +171,15 @@ def _spend(request: FitRequest, length: float, n_rows: int, averages: bool, fewe
     """Share the effort's trees out. Return the members, the most trees of each, and the learning rate."""
     effort = EFFORTS[request.effort]
     budget, middling_rate = effort.averaged_trees if averages else effort.trees, math.sqrt(math.prod(effort.rates))
-    budget = round(budget / _crowding(request))
+    budget, highest = round(budget / _crowding(request)), effort.rates[1]
+    lowest = min(effort.rates[0] * math.sqrt(_crowding(request)), highest)  # dear trees must each do more
     affordable = max(2, int(budget / (request.n_estimators or _SPARE * length / middling_rate)))
     useful = effort.members * min(1, math.sqrt(_ROWS_OF_ALL_MEMBERS / n_rows))
     useful /= 1 if request.stops_early else 2  # without folds, members differ less
     n_members = max(fewest, min(round(useful), affordable))
     n_trees = request.n_estimators or max(1, budget // n_members)
     suitable = (
-        np.clip(_SPARE * length / n_trees, *effort.rates)
+        np.clip(_SPARE * length / n_trees, lowest, highest)
         if request.stops_early
         else np.clip(length / n_trees, 0.002, 0.3)
     )
