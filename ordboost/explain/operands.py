@@ -5,18 +5,18 @@ parts, so the total stays as it is. Where the effect is a straight line, a colum
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ordboost.explain.players import alike_trees
-from ordboost.features.bins import to_bins
-from ordboost.features.definitions import Binned
-from ordboost.features.operations import number_of
-from ordboost.features.table import dense_numbers
+from ordboost.features.definitions import WEIGHTED_SUM, Binned
+from ordboost.model.binner import Binner
 from ordboost.model.model import Model
 
-_BINS = np.arange(256)
+_N_BINS = 256
+_CELLS_AT_ONCE = 1 << 18  # parts x rows x outputs, which then stay in the cache
 
 
 def main_effects(model: Model) -> dict[Binned, np.ndarray]:
@@ -30,7 +30,7 @@ def main_effects(model: Model) -> dict[Binned, np.ndarray]:
         return {}
     forest, rows = model.forest, np.full(len(model.features) + 1, len(derived))
     rows[list(derived)] = range(len(derived))
-    jumps = np.zeros((len(derived) + 1, len(_BINS) + 1, len(model.bias)))  # from one bin to the next
+    jumps = np.zeros((len(derived) + 1, _N_BINS + 1, len(model.bias)))  # from one bin to the next
     for trees, leaves, covers, means in alike_trees(model):
         shares = covers / np.maximum(covers.sum(axis=1, keepdims=True), 1e-300)
         slopes, sloped = np.einsum("tl,tlo->to", shares, forest.slopes[leaves]), rows[forest.slope_features[trees]]
@@ -57,17 +57,39 @@ def _inside_less_outside(level: int, covers: np.ndarray, means: np.ndarray) -> n
     return total / np.maximum(weights.sum(axis=(1, 2)), 1e-300)[:, None]
 
 
-def pass_on(model: Model, effects: Mapping[Binned, np.ndarray], values: Mapping[int, Any], out: np.ndarray) -> None:
-    """Correct the even shares in `out`, which is (rows, input columns, outputs), given those rows' fields."""
-    for feature, effect in effects.items():
-        owners = np.array([model.schema.fields[field].column for field in feature.fields])
-        columns, parts = np.unique(owners), []
-        for column in columns:
-            operands = [
-                dense_numbers(values[field]) if owner == column else np.full(len(out), centre)
-                for field, owner, centre in zip(feature.fields, owners, feature.centres, strict=True)
-            ]
-            parts.append(effect.take(to_bins(number_of(feature, operands), feature.borders), axis=0))
-        mean = np.mean(parts, axis=0)
-        for column, part in zip(columns, parts, strict=True):
-            out[:, column] += part - mean
+class Corrections:
+    """A *part* is a derived number with all its operands but one at their usual values."""
+
+    def __init__(self, model: Model) -> None:
+        effects = main_effects(model)
+        self.constants: dict[float, int] = {}  # each stands in as a field of its own, numbered below zero
+        parts = [self._part(own, at) for own in effects for at in range(len(own.fields))]
+        self.binner, self.effects = Binner(parts), np.array([effects[own] for own in effects for _ in own.fields])
+        owners = [model.schema.fields[field].column for own in effects for field in own.fields]
+        self.columns, rows = np.unique(np.array(owners, np.int64), return_inverse=True)
+        wholes = np.repeat(np.arange(len(effects)), [len(own.fields) for own in effects])
+        are_siblings = wholes[:, None] == wholes
+        less_the_mean = np.eye(len(parts)) - are_siblings / are_siblings.sum(axis=0)
+        self.mixing = np.eye(len(self.columns))[:, rows] @ less_the_mean
+
+    def _part(self, feature: Binned, at: int) -> Binned:
+        if feature.operation == WEIGHTED_SUM:  # the other terms are zero
+            own = slice(at, at + 1)
+            return replace(
+                feature, fields=feature.fields[own], centres=feature.centres[own], weights=feature.weights[own]
+            )
+        other = self.constants.setdefault(feature.centres[1 - at], -1 - len(self.constants))
+        return replace(feature, fields=(other, feature.fields[1]) if at else (feature.fields[0], other))
+
+    def add(self, values: Mapping[int, Any], out: np.ndarray) -> None:
+        """Correct the even shares in `out`, which is (rows, input columns, outputs), given those rows' fields."""
+        n_parts, n_rows, n_outputs = len(self.effects), len(out), out.shape[2]
+        if not n_parts:
+            return
+        values = {**values, **{field: np.full(n_rows, value) for value, field in self.constants.items()}}
+        step, firsts = max(64, _CELLS_AT_ONCE // (n_parts * n_outputs)), np.arange(n_parts) * self.effects.shape[1]
+        for start in range(0, n_rows, step):
+            stop = min(start + step, n_rows)
+            bins = self.binner.bins(values, start, stop)[self.binner.rows, : stop - start]
+            parts = self.effects.reshape(-1, n_outputs).take(firsts[:, None] + bins, axis=0)
+            out[start:stop, self.columns] += np.tensordot(self.mixing, parts, 1).transpose(1, 0, 2)

@@ -5,7 +5,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ordboost.explain.operands import main_effects, pass_on
+from ordboost.explain.operands import Corrections
 from ordboost.explain.players import input_names, leaf_means, players_of
 from ordboost.frames import Source
 from ordboost.kernels.shapley import LANES, Game, Space, add_shapley
@@ -51,7 +51,7 @@ class _Explainer:
         step = max(1, _LEAVES_A_BLOCK >> max(self.depth, 6))
         self.blocks = [(first, min(first + step, len(forest))) for first in range(0, len(forest), step)]
         self.expected_value = model.bias + sum(_mean_of_trees(model, *block) for block in self.blocks)
-        self.main_effects = main_effects(model)
+        self.corrections = Corrections(model)
         table_cells = 2 * self.depth * self.n_outputs
         most_rows = _MOST_ROWS if table_cells << self.depth <= _MOST_CELLS else _MOST_CELLS // table_cells
         self.batch_rows = max(64, min(most_rows, _MOST_ROWS, _MOST_CELLS // (len(input_names(model)) * self.n_outputs)))
@@ -123,7 +123,7 @@ def shap_values(model: Model, source: Source, n_jobs: int | None = None) -> np.n
         bins = model.binner.bins(fields := model.schema.read(batch, model.binner.fields), 0, n_rows)
         if len(explainer.columns):
             values[:, explainer.columns] = explainer.values(bins, n_rows, thread_count(n_jobs)).transpose(2, 0, 1)
-        pass_on(model, explainer.main_effects, fields, values)
+        explainer.corrections.add(fields, values)
         for name, offsets in model.offsets(batch).items():
             values[:, names.index(name)] += offsets
         start += n_rows
