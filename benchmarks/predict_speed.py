@@ -3,9 +3,11 @@
     python benchmarks/predict_speed.py DATA_FOLDER [--learners ordboost catboost] [--threads 2]
 
 DATA_FOLDER holds adult.parquet. Each figure is the best of several calls, which the learners take turns at.
+On one thread it is processor time, which other programs disturb less.
 """
 
 import argparse
+import time
 import timeit
 from functools import partial
 from pathlib import Path
@@ -15,8 +17,10 @@ import synthetic
 from fit_speed import build
 
 
-def best_seconds(calls, number=1, turns=9):
-    seconds = [{own: timeit.timeit(call, number=number) / number for own, call in calls.items()} for _ in range(turns)]
+def best_seconds(calls, n_threads, number, turns):
+    clock = time.process_time if n_threads == 1 else time.perf_counter
+    timers = {own: timeit.Timer(call, timer=clock) for own, call in calls.items()}
+    seconds = [{own: timer.timeit(number) / number for own, timer in timers.items()} for _ in range(turns)]
     return {own: min(turn[own] for turn in seconds) for own in calls}
 
 
@@ -39,7 +43,7 @@ def batches(name, X, y, args):
                 own: partial(model.predict_proba, X[:n_rows], **on_threads(own, args.threads))
                 for own, model in models.items()
             }
-            seconds = best_seconds(calls, number=max(1, 10_000 // n_rows))
+            seconds = best_seconds(calls, args.threads, number=max(1, 10_000 // n_rows), turns=9)
             report(f"{name}, {n_trees} trees, {n_rows} rows", seconds, "ms", 1e3)
 
 
@@ -58,7 +62,7 @@ def single_rows(X, y, learners):
         models["catboost"] = (peer.fit(X, y).predict, peer.predict_proba, list(record.values()))
     for index, label in enumerate(("label", "probabilities")):
         calls = {own: partial(model[index], model[2], **on_threads(own, 1)) for own, model in models.items()}
-        seconds = best_seconds(calls, number=50, turns=60)
+        seconds = best_seconds(calls, 1, number=50, turns=60)
         report(f"adult, default model, one row's {label}", seconds, "us", 1e6)
 
 

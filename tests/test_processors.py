@@ -29,8 +29,8 @@ sys.exit(status)
 )
 def test_kernels_match_their_twins_on_narrower_vectors(name, features, registers, tmp_path):
     """SSE2 has Arm's vector width, and no byte shuffle."""
-    if "+avx2" in features and "+avx2" not in get_host_cpu_features():
-        pytest.skip("this processor has no AVX2")
+    if "+avx2" in features and "+avx512f" not in get_host_cpu_features():
+        pytest.skip("without AVX-512, the other tests already run on AVX2 if this processor has it")
     settings = {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
     files = [str(Path(__file__).with_name(f"test_{own}.py")) for own in ("kernels", "evaluator")]
     command = [sys.executable, "-c", RUN_TWINS, *files]

@@ -23,6 +23,7 @@ from ordboost.features.linear import project
 from ordboost.features.operations import program_for
 from ordboost.frames import SparseNumbers, Vectors, Words
 from ordboost.kernels.binning import bin_numbers, operate, search_tables
+from ordboost.kernels.evaluator import BLOCK
 from ordboost.kernels.lookup import index_keys, look_up
 from ordboost.kernels.simd import aligned_zeros
 from ordboost.kernels.statistics import pool_words
@@ -82,7 +83,7 @@ class Binner:
         )
 
     def bins(self, values: Mapping[int, Any], start: int, stop: int) -> np.ndarray:
-        """Bin rows [start, stop) of the fields' values: uint8 (rows of the matrix, rows padded to 64)."""
+        """Bin rows [start, stop) of the fields' values: uint8 (rows of the matrix, rows padded to 64 or to blocks)."""
         numbers = np.empty((len(self._numbers) + self._n_derived, stop - start))
         for row, field in enumerate(self._numbers):
             numbers[row] = _cut(values[field], start, stop)
@@ -101,7 +102,10 @@ class Binner:
 
     def _bin(self, numbers: np.ndarray, digits: np.ndarray, lists: dict[int, Any]) -> np.ndarray:
         size = numbers.shape[1]
-        bins = (aligned_zeros if size > 64 else np.zeros)((self._n_rows, -(-size // 64) * 64), np.uint8)
+        if size > 64:
+            bins = aligned_zeros((self._n_rows, -(-size // BLOCK) * BLOCK), np.uint8)
+        else:
+            bins = np.zeros((self._n_rows, 64 if size else 0), np.uint8)
         if len(self._program[0]):
             operate(*self._program, numbers)
         row = self._first_projection

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ordboost.features.definitions import EFFECT, Feature, Statistic
+from ordboost.features.definitions import EFFECT, NEW_SIDE, USUAL_SIDE, Feature, Statistic
 from ordboost.frames import Schema, Source
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import match_headers
@@ -35,7 +35,7 @@ class Model:
     classes: np.ndarray | None = None
     offset_column: str | None = None  # added to the raw score
     exposure_column: str | None = None  # whose log is added to the raw score
-    gate: int | None = None  # the feature whose bin 2, a later date or a new customer, picks other trees
+    gate: int | None = None  # the feature whose NEW_SIDE, a later date or a new customer, picks other trees
     outputs: list[str] = field(default_factory=list)  # the targets' or the quantiles' names
     members: list[MemberRecord] = field(default_factory=list)
     record: FitRecord = field(default_factory=FitRecord)
@@ -64,12 +64,14 @@ class Model:
         """An evaluator for each side of the gate, so that a row costs only the trees that it reaches."""
         if self.gate is None:
             return [self.evaluator]
-        return [Evaluator(self.forest.given(self.gate, its_bin), self.binner.rows) for its_bin in (1, 2)]
+        return [
+            Evaluator(self.forest.given(self.gate, its_bin), self.binner.rows) for its_bin in (USUAL_SIDE, NEW_SIDE)
+        ]
 
     def _sum(self, bins: np.ndarray, n_rows: int) -> np.ndarray:
         if self.gate is None:
             return self.evaluator.sum(bins, n_rows)
-        (usual, new), is_new = self.sides, bins[self.binner.rows[self.gate], :n_rows, None] == 2
+        (usual, new), is_new = self.sides, bins[self.binner.rows[self.gate], :n_rows, None] == NEW_SIDE
         if (n_new := np.count_nonzero(is_new)) in (0, n_rows):
             return (new if n_new else usual).sum(bins, n_rows)
         return np.where(is_new, new.sum(bins, n_rows), usual.sum(bins, n_rows))
