@@ -31,16 +31,17 @@ EncoderOf = Callable[[FeatureSpec], Encoder]
 
 
 class LocalBackend:
-    def __init__(self, dataset: Dataset, n_threads: int = 1) -> None:
+    def __init__(self, dataset: Dataset, n_threads: int = 1, members_type: type["LocalMembers"] | None = None) -> None:
         self.dataset, self.n_threads, self.n_local_rows = dataset, n_threads, dataset.n_learning
+        self.members_type = members_type or LocalMembers
 
     def by_time(self, date: int) -> tuple["LocalBackend", float]:
         parts = np.split(self.dataset.table.numbers(date), [self.dataset.n_learning] * self.dataset.has_eval_set)
         timed, last = with_time(self.dataset, date, list(map(span_of, parts)), self.n_threads)
-        return LocalBackend(timed, self.n_threads), last
+        return LocalBackend(timed, self.n_threads, self.members_type), last
 
     def ungrouped(self) -> "LocalBackend":
-        return LocalBackend(ungrouped(self.dataset, self.n_threads), self.n_threads)
+        return LocalBackend(ungrouped(self.dataset, self.n_threads), self.n_threads, self.members_type)
 
     def traffic(self) -> None:
         return None
@@ -51,12 +52,12 @@ class LocalBackend:
         That halves a long fit's peak memory. The table reads again whatever it is asked for later.
         """
         targets, n_learning = self.dataset.targets, self.dataset.n_learning
-        averaged = plan.objective.statistic_targets(targets, n_learning)
+        averaged = self.members_type.averaging(plan.objective.statistic_targets(targets, n_learning).values, n_learning)
         specs, n_threads = plan.features, column_threads(self.n_threads, n_learning)
         waiting = _encoders(specs, self.dataset.table, averaged, n_threads)
         self.dataset = replace(self.dataset, table=self.dataset.table.storing([]))
         pa.default_memory_pool().release_unused()  # what reading the columns left behind
-        members = LocalMembers(plan, targets, local_folds(plan, targets, n_learning), self.n_threads)
+        members = self.members_type(plan, targets, local_folds(plan, targets, n_learning), self.n_threads)
         members.fill(waiting.pop, averaged, n_threads)
         return members
 
@@ -68,6 +69,8 @@ def _encoders(
 
 
 class LocalMembers:
+    averaging = StatisticTargets  # which takes the ordered statistics
+
     def __init__(
         self, plan: FitPlan, targets: Targets, folds: Sequence[Fold], n_threads: int, total: Total = unchanged
     ) -> None:

@@ -107,6 +107,7 @@ options = arguments.together(
         callback=_column_lists,
     ),
     _option("--random-state", int, "The seed.  [default: 0]"),
+    _option("--device", click.Choice(["cpu", "cuda"]), "Where the trees are grown.  [default: cpu]"),
     arguments.n_jobs,
     click.option("--verbose/--quiet", default=None, help="Show a progress bar.  [default: on a terminal]"),
 )

@@ -56,6 +56,8 @@ class _OnCluster(OrdBoost):
         for name in ("warm_start", "intervals"):
             if getattr(self, name, False):
                 raise ValueError(f"{name}=True is not available on Dask. Use {ESTIMATOR_NAMES[self.task]}.")
+        if self.device != "cpu":
+            raise ValueError(f"device={self.device!r} is not available on Dask. Use {ESTIMATOR_NAMES[self.task]}.")
         if self.n_jobs is not None and self.n_jobs < -1:
             raise ValueError(f"On Dask, n_jobs counts each worker's threads, and cannot be {self.n_jobs}.")
         learning = tables.labelled(X, y, sample_weight)

@@ -12,8 +12,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from ordboost.boosting.backend import Backend, WorkerLost
-from ordboost.boosting.local import LocalBackend
+from ordboost.boosting.local import LocalBackend, LocalMembers
 from ordboost.boosting.loop import Control
+from ordboost.cuda import gpu_members
 from ordboost.dataset import Roles, read_dataset, read_rows
 from ordboost.dataset.arguments import warn_if_reordered
 from ordboost.estimators.explaining import ExplainingMixin
@@ -67,6 +68,7 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
     group_column: str | int | None = None
     offset_column: str | int | None = None
     time_limit: float | None = None
+    device: str = "cpu"
     n_jobs: int | None = None
     random_state: Any = 0
     verbose: bool = False
@@ -95,13 +97,14 @@ class OrdBoost(ExplainingMixin, BaseEstimator):
     def _backend(self, X: Any, y: Any, sample_weight: Any, eval_set: Any, seed: int) -> Iterator[Backend]:
         """Nothing but the back end may hold the dataset, or its columns would outlive their use."""
         earlier, n_threads = getattr(self, "model_", None) if self.warm_start else None, thread_count(self.n_jobs)
+        members_type = gpu_members() if self.device == "cuda" else LocalMembers
         read = partial(read_dataset, X, y, roles_of(self), sample_weight, eval_set, n_threads=n_threads)
         if earlier is None:
-            yield LocalBackend(read(max_bins=self.max_bins), n_threads)
+            yield LocalBackend(read(max_bins=self.max_bins), n_threads, members_type)
         else:
             max_bins = self.max_bins or earlier.record.settings["max_bins"]
             read = partial(read, max_bins=max_bins, schema=earlier.schema, classes=earlier.classes)
-            yield WarmBackend(read(), n_threads, earlier)
+            yield WarmBackend(read(), n_threads, members_type, earlier)
 
     def _fit(self, backend: Backend, request: FitRequest, callbacks: Any, started: float) -> None:
         has_eval_set = backend.dataset.has_eval_set

@@ -111,6 +111,7 @@ ALLOWED = {
     "exposure_column": _COLUMN | NONE,
     "event_column": _COLUMN | NONE,
     "time_limit": number(0, math.inf, "()") | NONE,
+    "device": one_of("cpu", "cuda"),
     "n_jobs": whole(1, 65_536) | whole(-65_536, -1) | NONE,
     "random_state": whole(0, 2**63 - 1) | _GENERATOR | NONE,
     "verbose": FLAG | whole(0, 100),
@@ -143,6 +144,9 @@ def check_parameters(params: Mapping[str, Any], task: str) -> None:
         raise ValueError("The loss 'aft' needs event_column: 1 where the event came, and 0 where the time is censored.")
     if params["loss"] == "aft" and params["intervals"]:
         raise ValueError("intervals=True cannot measure the error of a censored time. Use the survival curves.")
+    if params["device"] == "cuda" and (callable(params["loss"]) or task == "ranking"):
+        cause = "a ranking loss" if task == "ranking" else "a loss that is a function"
+        raise ValueError(f"device='cuda' cannot train {cause}: its derivatives are taken on the CPU. Set device='cpu'.")
 
 
 def to_plain(value: Any) -> Any:

@@ -58,6 +58,7 @@ def recorded(
 ) -> Model:
     """The model, with all that the estimator can be rebuilt from."""
     model, run, dataset, params = fit.model, fit.run, backend.dataset, estimator.get_params(deep=False)
+    del params["device"]  # so that a loaded model warm-starts on any machine
     first, roles, marks = run.plan.members[0], dataset.roles, None
     warm = backend if isinstance(backend, WarmBackend) else None
     try:

@@ -51,8 +51,8 @@ def needs_more_trees(earlier: Model, dataset: Dataset, request: FitRequest) -> b
 class WarmBackend(LocalBackend):
     """Its members start from the scores of an earlier model."""
 
-    def __init__(self, dataset: Dataset, n_threads: int, earlier: Model) -> None:
-        super().__init__(dataset, n_threads)
+    def __init__(self, dataset: Dataset, n_threads: int, members_type: type[LocalMembers], earlier: Model) -> None:
+        super().__init__(dataset, n_threads, members_type)
         self.earlier, self.overlap = _with_levels_of(earlier, dataset.table), overlap(earlier, dataset)
 
     def start(self, plan: FitPlan) -> LocalMembers:

@@ -1,0 +1,25 @@
+"""Training on an NVIDIA GPU. Only this file can be imported where there is none."""
+
+from ordboost.boosting.local import LocalMembers
+
+
+def gpu_members() -> type[LocalMembers]:
+    """The kind of members that grow on the GPU, or an error that says why none can."""
+    try:
+        from numba import cuda
+
+        if not cuda.config.ENABLE_CUDASIM:
+            import numba_cuda  # noqa: F401 - Numba's own CUDA target is frozen, and lacks the driver's graphs
+    except ImportError as error:
+        raise ValueError(
+            f"device='cuda' needs an NVIDIA GPU and numba-cuda ({error}). "
+            "Run pip install 'ordboost-learn[cuda]', or set device='cpu'."
+        ) from error
+    try:
+        cuda.current_context()
+    except Exception as error:  # the driver, its bindings and Numba each have their own kinds
+        cause = " ".join(str(error).split())
+        raise ValueError(f"device='cuda' found no NVIDIA GPU that it can use. Set device='cpu'. ({cause})") from error
+    from ordboost.cuda.backend import GpuMembers
+
+    return GpuMembers

@@ -1,0 +1,27 @@
+"""How GPU kernels are compiled and cached."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from numba import cuda
+
+from ordboost.kernels import jit
+
+_FINGERPRINT = jit.fingerprint(Path(__file__).parent) + jit.fingerprint(Path(jit.__file__).parent)
+# A thread's share of the registers in a block of 1,024, the widest that is launched.
+_OPTIONS = {} if cuda.config.ENABLE_CUDASIM else {"max_registers": 64}
+
+
+def kernel(function: Callable[..., None]) -> Any:
+    """Compile a function that Python launches, and cache it on disk, as `kernels.jit.kernel` does."""
+    function.__qualname__ += f"_{_FINGERPRINT}"
+    try:
+        return cuda.jit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # no folder is writable: compile in every process
+        return cuda.jit(**_OPTIONS)(function)
+
+
+def routine(function: Callable[..., Any]) -> Any:
+    """Compile a function that only GPU kernels call."""
+    return cuda.jit(device=True)(function)
