@@ -1,4 +1,4 @@
-"""Whether there is a GPU to test on, or Numba's simulator of one."""
+"""Whether there is a GPU to test on, or `simulator` in its place."""
 
 import pytest
 

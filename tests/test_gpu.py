@@ -1,5 +1,9 @@
 """Fits with device="cuda". Most need a GPU, and are skipped without one."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,6 +66,13 @@ def test_asking_for_a_gpu_where_there_is_none():
 def test_what_a_gpu_cannot_train_is_refused_by_name(estimator, words):
     with pytest.raises(ValueError, match=words):
         estimator.fit(FRAME, SCORE)
+
+
+def test_the_kernels_grow_the_cpus_tree_in_a_simulator():
+    chosen, here = "(whole_tree and logistic) or ordered_statistics", Path(__file__).parent
+    command = [sys.executable, here / "simulator.py", here / "test_gpu_kernels.py", "-k", chosen]
+    said = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    assert " 3 passed" in said, said
 
 
 @gpu_only

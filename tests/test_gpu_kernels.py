@@ -1,4 +1,4 @@
-"""Each GPU kernel against its naive twin."""
+"""Each GPU kernel against its naive twin. Without a GPU, `test_gpu` runs a few of these in `simulator`."""
 
 import naive
 import numpy as np
@@ -31,7 +31,9 @@ def on_gpu(member, steps):
 def drawn(twin):
     """The rows in order, and their cells as `naive_cells` has them."""
     sample = twin.growth.sample
-    starts, sizes, rows, pairs = (own.copy_to_host() for own in (sample.starts, sample.sizes, sample.rows, sample.pairs))
+    starts, sizes, rows, pairs = (
+        own.copy_to_host() for own in (sample.starts, sample.sizes, sample.rows, sample.pairs)
+    )
     places = np.concatenate([start + np.arange(size) for start, size in zip(starts, sizes, strict=True)])
     places = places[np.argsort(rows[places])]
     pairs = pairs.transpose(2, 0, 1)[places].reshape(len(places), -1, 2, 2) / twin.growth.rows.steps.copy_to_host()

@@ -6,10 +6,8 @@ from ordboost.boosting.local import LocalMembers
 def gpu_members() -> type[LocalMembers]:
     """The kind of members that grow on the GPU, or an error that says why none can."""
     try:
+        import numba_cuda  # noqa: F401 - it takes the place of the frozen CUDA target that comes with Numba
         from numba import cuda
-
-        if not cuda.config.ENABLE_CUDASIM:
-            import numba_cuda  # noqa: F401 - Numba's own CUDA target is frozen, and lacks the driver's graphs
     except ImportError as error:
         raise ValueError(
             f"device='cuda' needs an NVIDIA GPU and numba-cuda ({error}). "

@@ -1,6 +1,7 @@
-"""The formulas of `kernels.derivatives`, a number at a time. Constants are float32, which most cards need to be quick."""
+"""The formulas of `kernels.derivatives`, a number at a time."""
 
 import math
+from typing import cast
 
 import numpy as np
 from numba import cuda
@@ -10,7 +11,8 @@ from ordboost.cuda.state import Growth, Rows
 from ordboost.kernels.derivatives import EXPONENT_LIMIT
 from ordboost.kernels.state import HUBER, LOG_LOGISTIC, LOGISTIC, MODELS, QUANTILE, SOFTMAX, SQUARED
 
-ZERO, ONE, _TWO, _LIMIT = np.float32([0, 1, 2, EXPONENT_LIMIT])
+# A plain constant would widen a whole formula to float64, which is slow on most cards.
+ZERO, ONE, _TWO, _LIMIT = (cast(float, np.float32(own)) for own in (0, 1, 2, EXPONENT_LIMIT))
 
 
 @routine

@@ -16,7 +16,7 @@ def has_ended(growth: Growth, level: int) -> bool:
 
 
 @routine
-def _bin_at(packed: int, position: int) -> int:
+def _bin_at(packed: int, position: int) -> np.int64:
     return np.int64(packed >> np.uint64(8 * position)) & 255
 
 

@@ -9,17 +9,16 @@ from numba import cuda
 from ordboost.kernels import jit
 
 _FINGERPRINT = jit.fingerprint(Path(__file__).parent) + jit.fingerprint(Path(jit.__file__).parent)
-# A thread's share of the registers in a block of 1,024, the widest that is launched.
-_OPTIONS = {} if cuda.config.ENABLE_CUDASIM else {"max_registers": 64}
+_REGISTERS = 64  # a thread's share in a block of 1,024, the widest that is launched
 
 
 def kernel(function: Callable[..., None]) -> Any:
     """Compile a function that Python launches, and cache it on disk, as `kernels.jit.kernel` does."""
     function.__qualname__ += f"_{_FINGERPRINT}"
     try:
-        return cuda.jit(cache=True, **_OPTIONS)(function)
+        return cuda.jit(cache=True, max_registers=_REGISTERS)(function)
     except RuntimeError:  # no folder is writable: compile in every process
-        return cuda.jit(**_OPTIONS)(function)
+        return cuda.jit(max_registers=_REGISTERS)(function)
 
 
 def routine(function: Callable[..., Any]) -> Any:

@@ -23,9 +23,9 @@ def _slope_column(growth: Growth) -> tuple[int, int]:
 
 
 @routine
-def _slope_input(growth: Growth, row: int, column: int, n_bins: int) -> float:
+def _slope_input(growth: Growth, row: int, column: int, n_bins: int) -> np.float32:
     own = np.int32(growth.rows.bins[column, row]) if n_bins else np.int32(0)
-    return np.float32(np.int32(own - (n_bins >> 1))) if own else ZERO
+    return np.float32(np.int32(own - (n_bins >> 1))) if own else np.float32(0)
 
 
 @routine
@@ -43,7 +43,7 @@ def find_leaves(growth: Growth) -> None:
         question[0], question[1], question[2] = split[0], candidates.low[split[1]], candidates.high[split[1]]
     cuda.syncthreads()
     for row in range(cuda.grid(1), len(rows.leaves), cuda.gridsize(1)):
-        leaf = 0
+        leaf = np.int64(0)
         for level in range(depth):
             own = np.int32(rows.bins[np.uint32(questions[level, 0]), np.uint64(row)])
             leaf |= np.int64((questions[level, 1] <= own) & (own <= questions[level, 2])) << level

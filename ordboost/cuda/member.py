@@ -12,8 +12,10 @@ from ordboost.boosting.grower import Step, TreeSampler
 from ordboost.boosting.member import Member
 from ordboost.cuda import steps
 from ordboost.cuda.derivatives import measure
+from ordboost.cuda.graphs import Graph
 from ordboost.cuda.leaves import TYPICAL_STEPS
-from ordboost.cuda.memory import empty
+from ordboost.cuda.memory import empty, fetch, send
+from ordboost.cuda.state import Growth
 from ordboost.cuda.workspace import growth_of
 from ordboost.kernels import state
 from ordboost.kernels.state import BLOCK, MODELS
@@ -29,37 +31,34 @@ class GpuMember:
         self.batch = TreeSampler(host.plan, host.objective.loss).draw(BATCH)  # only its shapes matter
         self.growth = growth_of(host, self.batch)
         self._scores = host.growth.rows.scores.reshape(self.growth.rows.scores.shape)
-        self._grow_tree: Callable[[], None] | None = None
+        self._graph: Graph | None = None
         self.send_scores()
 
     def send_scores(self) -> None:
         """Take over the host's scores, and size the sums' steps to their derivatives."""
         rows, n_blocks = self.growth.rows, min(_MEASURING_BLOCKS, -(-len(self.growth.rows.leaves) // BLOCK))
-        rows.scores.copy_to_device(self._scores, self.stream)
-        rows.steps.copy_to_device(np.ones(2, np.float32), self.stream)
+        send(self._scores, rows.scores, self.stream)
+        send(np.ones(2, np.float32), rows.steps, self.stream)
         sizes = empty((2, n_blocks * BLOCK), np.float64)
         _launch(self.growth, self.stream, steps.after_new_scores(self.growth))
         _launch(self.growth, self.stream, [steps.Launch(measure, (n_blocks,), BLOCK, (sizes,))])
-        self.stream.synchronize()
-        typical = sizes.copy_to_host().sum(axis=1) / (len(rows.leaves) * rows.n_outputs * MODELS)
-        rows.steps.copy_to_device((TYPICAL_STEPS / np.maximum(typical, _LEAST_SIZE)).astype(np.float32), self.stream)
+        fetch(sizes, measured := np.empty(sizes.shape), self.stream)
+        typical = measured.sum(axis=1) / (len(rows.leaves) * rows.n_outputs * MODELS)
+        send((TYPICAL_STEPS / np.maximum(typical, _LEAST_SIZE)).astype(np.float32), rows.steps, self.stream)
 
     def fetch_scores(self, first_row: int = 0) -> None:
-        self.growth.rows.scores[first_row:].copy_to_host(self._scores[first_row:], self.stream)
-        self.stream.synchronize()
+        fetch(self.growth.rows.scores[first_row:], self._scores[first_row:], self.stream)
 
     def send_trees(self, trees: state.Trees) -> None:
         for own, staged, remote in zip(trees, self.batch, self.growth.trees, strict=True):
             staged[: len(own)] = own
-            if staged.size:
-                remote.copy_to_device(staged, self.stream)
-        self.growth.current.copy_to_device(np.full(1, -1), self.stream)
+            send(staged, remote, self.stream)
+        send(np.full(1, -1), self.growth.current, self.stream)
 
     def fetch_trees(self, trees: state.Trees) -> None:
         for field in state.Trees._fields[state.Trees._fields.index("depths") :]:
             own, staged = getattr(trees, field), getattr(self.batch, field)
-            getattr(self.growth.trees, field).copy_to_host(staged, self.stream)
-            self.stream.synchronize()
+            fetch(getattr(self.growth.trees, field), staged, self.stream)
             own[:] = staged[: len(own)]
 
     def launcher(self, own_steps: list[Step]) -> Callable[[], None]:
@@ -70,18 +69,15 @@ class GpuMember:
 
     def grow_tree(self) -> None:
         """Return without waiting for the GPU."""
-        if self._grow_tree is not None:
-            return self._grow_tree()
-        self._grow_tree = self.launcher(self.host.steps)
-        self._grow_tree()  # which loads the kernels, as a recording could not
-        if not cuda.config.ENABLE_CUDASIM:
-            from ordboost.cuda.graphs import Graph
-
-            self._grow_tree = Graph(self._grow_tree, self.stream)
-        return None
+        if self._graph is None:
+            launch = self.launcher(self.host.steps)
+            launch()  # which loads the kernels, as a recording could not
+            self._graph = Graph(launch, self.stream)
+        else:
+            self._graph()
 
 
-def _launch(growth: Any, stream: Any, launches: Iterable[steps.Launch]) -> None:
+def _launch(growth: Growth, stream: Any, launches: Iterable[steps.Launch]) -> None:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*Grid size")  # Numba takes every small grid for a mistake
         for kernel, grid, threads, arguments in launches:

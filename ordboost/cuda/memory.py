@@ -24,11 +24,20 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike) -> Any:
     return cuda.device_array(shape, dtype)
 
 
-def uploaded(array: np.ndarray) -> Any:
-    copy = empty(array.shape, array.dtype)
+def send(array: np.ndarray, remote: Any, stream: Any = 0) -> None:
     if array.size:
-        copy.copy_to_device(np.ascontiguousarray(array))
-    return copy
+        remote.copy_to_device(np.ascontiguousarray(array), stream)
+
+
+def fetch(remote: Any, array: np.ndarray, stream: Any) -> None:
+    """Wait for the stream's work, and copy its outcome into `array`."""
+    remote.copy_to_host(array, stream)
+    stream.synchronize()
+
+
+def uploaded(array: np.ndarray) -> Any:
+    send(array, remote := empty(array.shape, array.dtype))
+    return remote
 
 
 def all_uploaded(arrays: Arrays) -> Arrays:

@@ -1,6 +1,7 @@
 """Draw a tree's rows by the rule and the random numbers of `kernels.sampling`, and gather their bins."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numba import cuda
@@ -17,7 +18,7 @@ from ordboost.kernels.state import GROUP, MODELS
 def open_tree(growth: Growth) -> None:
     """Move on to the next tree, with an empty sample and empty histograms."""
     histograms = growth.search.histograms
-    if cuda.grid(1) == 0:
+    if cuda.grid(1) == cuda.blockIdx.y == cuda.blockIdx.z == 0:
         growth.current[0] += 1
         growth.sample.sizes[:] = 0
     for at in range(cuda.grid(1), histograms.shape[2], cuda.gridsize(1)):
@@ -35,7 +36,7 @@ def _projected(rows: Rows, direction: np.ndarray, row: int, model: int) -> tuple
 
 
 @routine
-def _chance(square: float, size: int, rate: float) -> float:
+def _chance(square: float, size: int, rate: float) -> Any:
     """Near the gradient's length, but never near zero."""
     words = cuda.shared.array(SCAN_WORDS, np.float32)
     typical = np.float32(scan(words, math.sqrt(square))[1]) / np.float32(size) + np.float32(1e-12)

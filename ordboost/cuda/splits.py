@@ -43,7 +43,7 @@ def score(growth: Growth, level: int) -> None:
     thinned, search, trees, tree = growth.thinned, growth.search, growth.trees, growth.current[0]
     entry, position, thread = cuda.blockIdx.x, cuda.blockIdx.y, cuda.threadIdx.x
     first, column = thinned.first[trees.phases[tree]], trees.columns[tree, position]
-    offered, low, end, sign = first[column] + entry - 1, 0, 0, 0.0
+    offered, low, end, sign = first[column] + entry - 1, np.int64(0), np.int64(0), 0.0
     if has_ended(growth, level) or offered >= first[column + 1]:
         return
     if entry:

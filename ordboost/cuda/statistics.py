@@ -1,4 +1,4 @@
-"""Ordered target statistics. A thread runs the CPU's loop on a strip of the rows, from the sums of the earlier strips."""
+"""Ordered target statistics. A thread runs the CPU's loop on a strip of rows, from the sums of earlier strips."""
 
 import numpy as np
 from numba import cuda

@@ -12,7 +12,7 @@ SCAN_WORDS = BLOCK + _RUN
 
 
 @routine
-def whole(steps: float) -> int:
+def whole(steps: float) -> np.int64:
     return np.int64(round(steps))
 
 
