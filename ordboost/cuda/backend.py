@@ -5,17 +5,18 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numba import cuda
 
 from ordboost.boosting.effects import Effects
 from ordboost.boosting.local import LocalMembers
 from ordboost.cuda import statistics
+from ordboost.cuda.jit import Launch, for_each, launch_all
 from ordboost.cuda.member import BATCH, GpuMember
-from ordboost.cuda.memory import empty, uploaded
+from ordboost.cuda.memory import empty, fetch, uploaded
 from ordboost.features.order import Order
 from ordboost.features.statistics import Grids, StatisticTargets
 from ordboost.frames.lazy import lazy
 from ordboost.kernels import state
-from ordboost.kernels.state import BLOCK
 
 _SPEED_UP = 32  # about what a card gains on one core, so that checks still come about once a second
 _MOST_STRIP_SUMS = 1 << 26  # 512 MB
@@ -26,15 +27,19 @@ class GpuStatisticTargets(StatisticTargets):
         """A strip's rows and the strips are both passed one by one, so there are about as many of each."""
         size = n_levels * values.shape[1]
         edges = _strip_edges(order, max(1, min(4 * int(len(codes) ** 0.5), _MOST_STRIP_SUMS // size)))
-        n_strips = len(edges) - 1
-        sums, bins = empty((n_strips * size,), np.float64), empty((len(grids), len(codes)), np.uint8)
-        strips = *map(uploaded, (edges, codes, values)), order.n_training, sums.reshape(n_strips, n_levels, -1)
-        tables = map(uploaded, (order.opens_block, grids.priors, grids.bins))
-        statistics.clear_strips[-(-sums.size // BLOCK), BLOCK](sums)
-        statistics.sum_strips[n_strips, 1](*strips)
-        statistics.sum_earlier_strips[-(-size // BLOCK), BLOCK](sums.reshape(n_strips, size))
-        statistics.bin_strips[n_strips, 1](*strips, *tables, bins)
-        return bins.copy_to_host()
+        n_strips, stream, bins = len(edges) - 1, cuda.stream(), np.empty((len(grids), len(codes)), np.uint8)
+        sums, remote_bins = empty((n_strips * size,), np.float64), empty(bins.shape, bins.dtype)
+        strips = *uploaded((edges, codes, values), stream), order.n_training, sums.reshape(n_strips, n_levels, -1)
+        tables = uploaded((order.opens_block, grids.priors, grids.bins), stream)
+        launches = [
+            for_each(statistics.clear_strips, sums.size, (), sums),
+            Launch(statistics.sum_strips, (n_strips,), 1, strips),
+            for_each(statistics.sum_earlier_strips, size, (), sums.reshape(n_strips, size)),
+            Launch(statistics.bin_strips, (n_strips,), 1, (*strips, *tables, remote_bins)),
+        ]
+        launch_all(launches, stream)
+        fetch(remote_bins, bins, stream)
+        return bins
 
 
 def _strip_edges(order: Order, n_strips: int) -> np.ndarray:

@@ -1,15 +1,19 @@
-"""How GPU kernels are compiled and cached."""
+"""How GPU kernels are compiled, cached and launched."""
 
-from collections.abc import Callable
+import threading
+import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from numba import cuda
 
 from ordboost.kernels import jit
+from ordboost.kernels.state import BLOCK
 
 _FINGERPRINT = jit.fingerprint(Path(__file__).parent) + jit.fingerprint(Path(jit.__file__).parent)
 _REGISTERS = 64  # a thread's share in a block of 1,024, the widest that is launched
+_FILTERING = threading.Lock()  # warnings' filters belong to the whole process
 
 
 def kernel(function: Callable[..., None]) -> Any:
@@ -24,3 +28,23 @@ def kernel(function: Callable[..., None]) -> Any:
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that only GPU kernels call."""
     return cuda.jit(device=True)(function)
+
+
+class Launch(NamedTuple):
+    kernel: Any
+    grid: tuple[int, ...]
+    threads: int
+    arguments: tuple[Any, ...] = ()
+
+
+def for_each(kernel: Any, size: int, across: tuple[int, ...] = (), *arguments: Any) -> Launch:
+    """A thread for each of so many items, on a grid with these further dimensions."""
+    return Launch(kernel, (-(-size // BLOCK), *across), BLOCK, arguments)
+
+
+def launch_all(launches: Iterable[Launch], stream: Any, *first_arguments: Any) -> None:
+    for kernel, grid, threads, arguments in launches:
+        with _FILTERING, warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*Grid size")  # Numba takes every small grid for a mistake
+            configured = kernel[grid, threads, stream]
+        configured(*first_arguments, *arguments)

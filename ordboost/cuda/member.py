@@ -1,9 +1,7 @@
 """A member's twin on the GPU. It has a stream of its own, so that members with few rows run side by side."""
 
-import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 from numba import cuda
@@ -13,9 +11,9 @@ from ordboost.boosting.member import Member
 from ordboost.cuda import steps
 from ordboost.cuda.derivatives import measure
 from ordboost.cuda.graphs import Graph
+from ordboost.cuda.jit import Launch, launch_all
 from ordboost.cuda.leaves import TYPICAL_STEPS
-from ordboost.cuda.memory import empty, fetch, send
-from ordboost.cuda.state import Growth
+from ordboost.cuda.memory import empty, fetch, send, uploaded
 from ordboost.cuda.workspace import growth_of
 from ordboost.kernels import state
 from ordboost.kernels.state import BLOCK, MODELS
@@ -29,7 +27,7 @@ class GpuMember:
     def __init__(self, host: Member) -> None:
         self.host, self.stream = host, cuda.stream()
         self.batch = TreeSampler(host.plan, host.objective.loss).draw(BATCH)  # only its shapes matter
-        self.growth = growth_of(host, self.batch)
+        self.growth = uploaded(growth_of(host, self.batch), self.stream)
         self._scores = host.growth.rows.scores.reshape(self.growth.rows.scores.shape)
         self._graph: Graph | None = None
         self.send_scores()
@@ -40,8 +38,8 @@ class GpuMember:
         send(self._scores, rows.scores, self.stream)
         send(np.ones(2, np.float32), rows.steps, self.stream)
         sizes = empty((2, n_blocks * BLOCK), np.float64)
-        _launch(self.growth, self.stream, steps.after_new_scores(self.growth))
-        _launch(self.growth, self.stream, [steps.Launch(measure, (n_blocks,), BLOCK, (sizes,))])
+        measuring = Launch(measure, (n_blocks,), BLOCK, (sizes,))
+        launch_all([*steps.after_new_scores(self.growth), measuring], self.stream, self.growth)
         fetch(sizes, measured := np.empty(sizes.shape), self.stream)
         typical = measured.sum(axis=1) / (len(rows.leaves) * rows.n_outputs * MODELS)
         send((TYPICAL_STEPS / np.maximum(typical, _LEAST_SIZE)).astype(np.float32), rows.steps, self.stream)
@@ -65,7 +63,7 @@ class GpuMember:
         """A function that opens the next tree, and launches these steps for it."""
         is_constrained = self.host.growth.search.constrained
         launches = [launch for step in own_steps for launch in steps.launches(self.growth, step, is_constrained)]
-        return partial(_launch, self.growth, self.stream, [steps.opening(self.growth), *launches])
+        return partial(launch_all, [steps.opening(self.growth), *launches], self.stream, self.growth)
 
     def grow_tree(self) -> None:
         """Return without waiting for the GPU."""
@@ -75,10 +73,3 @@ class GpuMember:
             self._graph = Graph(launch, self.stream)
         else:
             self._graph()
-
-
-def _launch(growth: Growth, stream: Any, launches: Iterable[steps.Launch]) -> None:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*Grid size")  # Numba takes every small grid for a mistake
-        for kernel, grid, threads, arguments in launches:
-            kernel[grid, threads, stream](growth, *arguments)

@@ -1,6 +1,6 @@
 """Arrays in the GPU's memory."""
 
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numba import cuda
@@ -8,7 +8,6 @@ from numpy.typing import DTypeLike
 
 from ordboost.memory import NotEnoughMemory, size
 
-Arrays = TypeVar("Arrays", bound=tuple)
 _TRIFLE = 1 << 20  # not worth the look
 
 
@@ -24,7 +23,7 @@ def empty(shape: tuple[int, ...], dtype: DTypeLike) -> Any:
     return cuda.device_array(shape, dtype)
 
 
-def send(array: np.ndarray, remote: Any, stream: Any = 0) -> None:
+def send(array: np.ndarray, remote: Any, stream: Any) -> None:
     if array.size:
         remote.copy_to_device(np.ascontiguousarray(array), stream)
 
@@ -35,11 +34,11 @@ def fetch(remote: Any, array: np.ndarray, stream: Any) -> None:
     stream.synchronize()
 
 
-def uploaded(array: np.ndarray) -> Any:
-    send(array, remote := empty(array.shape, array.dtype))
+def uploaded(value: Any, stream: Any) -> Any:
+    """The same value with its arrays, and those in its tuples, on the GPU."""
+    if isinstance(value, tuple):
+        return getattr(value, "_make", tuple)(uploaded(own, stream) for own in value)
+    if not isinstance(value, np.ndarray):
+        return value
+    send(value, remote := empty(value.shape, value.dtype), stream)
     return remote
-
-
-def all_uploaded(arrays: Arrays) -> Arrays:
-    """The same named tuple, with the arrays that were on the host now on the GPU."""
-    return type(arrays)(*(uploaded(own) if isinstance(own, np.ndarray) else own for own in arrays))

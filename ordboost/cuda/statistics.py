@@ -9,11 +9,10 @@ from ordboost.kernels.statistics import add_targets, ordered_bins
 
 @kernel
 def sum_strips(edges: np.ndarray, codes: np.ndarray, targets: np.ndarray, n_learning: int, sums: np.ndarray) -> None:
-    """`sums` is (strips, levels, 1 + targets). The grid is (strips)."""
-    strip = cuda.grid(1)
-    if strip < len(sums):
-        start, stop = min(edges[strip], n_learning), min(edges[strip + 1], n_learning)
-        add_targets(codes[start:stop], targets[start:stop], sums[strip])
+    """`sums` is (strips, levels, 1 + targets). A block of one thread for each strip."""
+    strip = cuda.blockIdx.x
+    start, stop = min(edges[strip], n_learning), min(edges[strip + 1], n_learning)
+    add_targets(codes[start:stop], targets[start:stop], sums[strip])
 
 
 @kernel
@@ -43,8 +42,7 @@ def bin_strips(
     grids: np.ndarray,
     bins: np.ndarray,
 ) -> None:
-    strip = cuda.grid(1)
-    if strip < len(sums):
-        start, stop = edges[strip], edges[strip + 1]
-        own = codes[start:stop], targets[start:stop], opens_block[start:stop], max(n_learning - start, 0)
-        ordered_bins(*own, priors, grids, sums[strip], bins[:, start:stop])
+    strip = cuda.blockIdx.x
+    start, stop = edges[strip], edges[strip + 1]
+    own = codes[start:stop], targets[start:stop], opens_block[start:stop], max(n_learning - start, 0)
+    ordered_bins(*own, priors, grids, sums[strip], bins[:, start:stop])

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from ordboost.boosting.grower import Step
 from ordboost.cuda import derivatives, histograms, leaves, sampling, splits
+from ordboost.cuda.jit import Launch, for_each
 from ordboost.cuda.state import TRAINING_SEGMENTS, Growth
 from ordboost.kernels.state import BLOCK, MODELS, SOFTMAX
 from ordboost.kernels.steps import CHOOSE, FILL, FINISH, ROUTE, SAMPLE, SCORE, SLOPE, SOLVE, SUM, TOTAL
@@ -13,18 +14,6 @@ from ordboost.kernels.steps import CHOOSE, FILL, FINISH, ROUTE, SAMPLE, SCORE, S
 _WIDE = 1024  # threads of a block that sums in shared memory: the more that share the sums, the fewer are flushed
 _WIDE_BLOCKS = 264  # two for each processor of a large card
 _MOST_BLOCKS = 4096  # of others. Threads then loop, and work out what is the same for all rows less often
-
-
-class Launch(NamedTuple):
-    kernel: Any
-    grid: tuple[int, ...]
-    threads: int
-    arguments: tuple[Any, ...] = ()  # after the growth
-
-
-def _each(kernel: Any, size: int, across: tuple[int, ...] = (), *arguments: int) -> Launch:
-    """A thread for each of so many items."""
-    return Launch(kernel, (-(-size // BLOCK), *across), BLOCK, arguments)
 
 
 def _looping(kernel: Any, size: int, across: tuple[int, ...] = (), *arguments: int, is_wide: bool = False) -> Launch:
@@ -39,7 +28,7 @@ def opening(growth: Growth) -> Launch:
 
 def after_new_scores(growth: Growth) -> Iterator[Launch]:
     if growth.rows.loss == SOFTMAX:
-        yield _each(derivatives.normalise, growth.rows.log_totals.size)
+        yield for_each(derivatives.normalise, growth.rows.log_totals.size)
 
 
 def launches(growth: Growth, step: Step, is_constrained: bool) -> Iterator[Launch]:
@@ -54,7 +43,7 @@ def launches(growth: Growth, step: Step, is_constrained: bool) -> Iterator[Launc
         yield _looping(histograms.route, places, (TRAINING_SEGMENTS,), level)
     elif kind == FILL:
         yield _looping(histograms.fill, places, (n_groups, n_planes), level, is_wide=True)
-        yield _each(histograms.accumulate, cell * (n_edges - 1), (max(1, 1 << level >> 1), n_columns), level)
+        yield for_each(histograms.accumulate, cell * (n_edges - 1), (max(1, 1 << level >> 1), n_columns), level)
     elif kind == SCORE:
         yield Launch(splits.score, search.scores.shape[::-1], splits.WARP, (level,))
     elif kind == CHOOSE:
@@ -66,13 +55,13 @@ def launches(growth: Growth, step: Step, is_constrained: bool) -> Iterator[Launc
             yield _looping(leaves.find_leaves, n_rows)
         yield _looping(leaves.sum_leaves, n_rows, outputs, level, is_wide=True)
     elif kind == TOTAL:
-        yield _each(leaves.total_leaves, growth.totals.shape[1], outputs)
+        yield for_each(leaves.total_leaves, growth.totals.shape[1], outputs)
     elif kind == SOLVE:
-        yield _each(leaves.solve, n_lanes, (), level)
+        yield for_each(leaves.solve, n_lanes, (), level)
     elif kind == FINISH:
         if is_constrained:
             yield Launch(leaves.constrain, (1,), 1)
-        yield _each(leaves.record, n_lanes)
+        yield for_each(leaves.record, n_lanes)
     else:
         yield _looping(leaves.advance, n_rows * MODELS, outputs)
         yield from after_new_scores(growth)

@@ -3,25 +3,25 @@
 import numpy as np
 
 from ordboost.boosting.member import Member
-from ordboost.cuda.memory import all_uploaded, empty, uploaded
+from ordboost.cuda.memory import empty
 from ordboost.cuda.state import LEAF_SUMS, PAIRS, TRAINING_SEGMENTS, Growth, Rows, Sample, Search
 from ordboost.kernels import state
 from ordboost.kernels.state import BLOCK, GROUP, MODELS, SOFTMAX
 
 
 def growth_of(member: Member, trees: state.Trees) -> Growth:
-    """The scores are left to be sent."""
+    """Arrays that start with values are still on the host. The scores are left to be sent."""
     host, unused = member.growth, np.zeros(0, np.float32)
     totals = np.zeros((member.objective.loss.n_outputs, LEAF_SUMS << member.plan.settings.max_depth), np.int64)
     return Growth(
-        rows=all_uploaded(_rows_of(member)),
-        sample=all_uploaded(_sample_of(member)),
-        candidates=all_uploaded(host.candidates),
-        thinned=all_uploaded(host.thinned),
-        search=all_uploaded(_search_of(member)),
-        leaves=all_uploaded(host.leaves._replace(partial_sums=unused, partial_covers=unused)),
-        totals=uploaded(totals),
-        trees=all_uploaded(trees),
+        rows=_rows_of(member),
+        sample=_sample_of(member),
+        candidates=host.candidates,
+        thinned=host.thinned,
+        search=_search_of(member),
+        leaves=host.leaves._replace(partial_sums=unused, partial_covers=unused),
+        totals=totals,
+        trees=trees,
         current=empty((1,), np.int64),
     )
 
