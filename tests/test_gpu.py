@@ -68,6 +68,12 @@ def test_what_a_gpu_cannot_train_is_refused_by_name(estimator, words):
         estimator.fit(FRAME, SCORE)
 
 
+def test_dask_refuses_a_gpu():
+    estimators = pytest.importorskip("ordboost.dask", exc_type=ImportError)
+    with pytest.raises(ValueError, match="device='cuda' is not available on Dask"):
+        estimators.DaskOrdBoostRegressor(device="cuda").fit("rows.parquet", "y")
+
+
 def test_the_kernels_grow_the_cpus_tree_in_a_simulator():
     chosen, here = "(whole_tree and logistic) or ordered_statistics", Path(__file__).parent
     command = [sys.executable, here / "simulator.py", here / "test_gpu_kernels.py", "-k", chosen]
