@@ -3,9 +3,10 @@
 import naive
 import numpy as np
 import pytest
+import test_kernels
 from gpu import gpu_only
 from growing import perform, segments_of
-from test_kernels import TASKS, WEIGHTS, naive_cells, naive_derivatives, scores_of, splits_of, started
+from test_kernels import TASKS, naive_cells, scores_of, splits_of, started
 from test_kernels import drawn as drawn_on_cpu
 
 from ordboost.boosting.grower import split_steps
@@ -85,22 +86,9 @@ def test_each_level_takes_the_best_split_of_a_brute_force_search(task, gain_shar
 
 @pytest.mark.parametrize("linear", [False, True])
 @pytest.mark.parametrize("task", ["squared", "logistic", "softmax", "outputs", "tweedie"])
-def test_each_model_takes_a_newton_step_on_its_own_segments(task, linear):
-    member = started(task, linear_leaves=linear)
-    (gradients, hessians), expected = naive_derivatives(member), scores_of(member)
-    on_gpu(member, member.steps)
-    column, leaves = member.growth.trees.slope_columns[0], naive.leaves(member.bins, splits_of(member))
-    n_bins = member.growth.candidates.n_bins[column]
-    z, ridge = naive.slope_inputs(member.bins[column], n_bins // 2), member.growth.leaves.slope_lambda * n_bins**2
-    assert (column >= 0) == linear
-    for leaf, output, model in np.ndindex(8, *expected.shape[1:]):
-        own = (leaves == leaf) & (segments_of(member) <= model)
-        sums = gradients[own, output, model], hessians[own, output, model]
-        value, slope = naive.leaf_step(*sums, z[own] if linear else None, 3.0, ridge)
-        expected[leaves == leaf, output, model] += 0.3 * (value + slope * z[leaves == leaf])
-    np.testing.assert_allclose(scores_of(member), expected, atol=2e-3)
-    covers = np.bincount(leaves, WEIGHTS[member.order.rows], 8)
-    np.testing.assert_allclose(member.growth.trees.covers[0, :, 0], covers, 1e-5)
+def test_each_model_takes_a_newton_step_on_its_own_segments(task, linear, monkeypatch):
+    monkeypatch.setattr(test_kernels, "perform", on_gpu)
+    test_kernels.test_each_model_takes_a_newton_step_on_its_own_segments(task, linear)
 
 
 @pytest.mark.parametrize(
