@@ -13,7 +13,7 @@ from ordboost.kernels.state import BLOCK
 
 _FINGERPRINT = jit.fingerprint(Path(__file__).parent) + jit.fingerprint(Path(jit.__file__).parent)
 _REGISTERS = 64  # a thread's share in a block of 1,024, the widest that is launched
-_FILTERING = threading.Lock()  # warnings' filters belong to the whole process
+_LAUNCHING = threading.Lock()  # warnings' filters belong to the process, and two threads must not load one kernel
 
 
 def kernel(function: Callable[..., None]) -> Any:
@@ -44,7 +44,6 @@ def for_each(kernel: Any, size: int, across: tuple[int, ...] = (), *arguments: A
 
 def launch_all(launches: Iterable[Launch], stream: Any, *first_arguments: Any) -> None:
     for kernel, grid, threads, arguments in launches:
-        with _FILTERING, warnings.catch_warnings():
+        with _LAUNCHING, warnings.catch_warnings():
             warnings.filterwarnings("ignore", ".*Grid size")  # Numba takes every small grid for a mistake
-            configured = kernel[grid, threads, stream]
-        configured(*first_arguments, *arguments)
+            kernel[grid, threads, stream](*first_arguments, *arguments)

@@ -23,7 +23,7 @@ def _looping(kernel: Any, size: int, across: tuple[int, ...] = (), *arguments: i
 
 def opening(growth: Growth) -> Launch:
     n_planes, n_groups, size = growth.search.histograms.shape
-    return _looping(sampling.open_tree, size, (n_groups, n_planes)) if n_groups else Launch(sampling.open_tree, (1,), 1)
+    return _looping(sampling.open_tree, size, (n_groups, n_planes))
 
 
 def after_new_scores(growth: Growth) -> Iterator[Launch]:

@@ -70,8 +70,9 @@ def _sample_of(member: Member) -> Sample:
 def _search_of(member: Member) -> Search:
     plan, search, cell = member.plan, member.growth.search, len(member.growth.sample.lanes)
     n_leaves, n_bins = 1 << plan.settings.max_depth >> 1, int(plan.thinned.n_bins.max(initial=1))
+    n_groups = max(plan.n_groups, 1)  # a launch's grid cannot be empty, even where no column is left
     return Search(
-        histograms=empty((cell // 8 * TRAINING_SEGMENTS, plan.n_groups, n_leaves * PAIRS * GROUP * n_bins), np.int64),
+        histograms=empty((cell // 8 * TRAINING_SEGMENTS, n_groups, n_leaves * PAIRS * GROUP * n_bins), np.int64),
         running=np.zeros((n_leaves, plan.n_drawn, cell, n_bins + 1), np.int64),
         scores=empty((plan.n_drawn, 1 + int(np.diff(plan.thinned.first).max(initial=0))), np.float64),
         gains=empty((plan.n_drawn,), np.float64),
