@@ -6,9 +6,13 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import TypeVar
 
+from ordboost.memory import free_memory
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 _CALLS_A_THREAD = 16
+_CELLS_ALWAYS_AFFORDED = 32_000_000  # a cell at work takes up to 32 bytes, so these take 1 GB...
+_FREE_BYTES_A_CELL = 640  # ...and more may take a twentieth of the free memory
 
 
 @functools.cache
@@ -26,8 +30,12 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 def column_threads(n_threads: int, n_rows: int) -> int:
-    """Threads for work that holds a few whole columns each: one where they are short, and few where they are huge."""
-    return 1 if n_rows < 20_000 else max(1, min(n_threads, 32_000_000 // n_rows))
+    """Threads for work that holds a few whole columns each: one where they are short, and what memory affords."""
+    if n_rows < 20_000:
+        return 1
+    if n_rows * n_threads <= _CELLS_ALWAYS_AFFORDED:
+        return n_threads
+    return max(1, min(n_threads, max(_CELLS_ALWAYS_AFFORDED, free_memory() // _FREE_BYTES_A_CELL) // n_rows))
 
 
 @functools.cache

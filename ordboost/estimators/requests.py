@@ -21,6 +21,7 @@ from ordboost.planning.fitting import Fit
 from ordboost.planning.marks import row_marks
 from ordboost.planning.request import FitRequest
 from ordboost.planning.warm import WarmBackend
+from ordboost.threads import thread_count
 
 
 def roles_of(estimator: Any) -> Roles:
@@ -63,7 +64,7 @@ def recorded(
     warm = backend if isinstance(backend, WarmBackend) else None
     try:
         if not run.stopped_by and (earlier := warm.earlier.record.row_marks if warm else []) is not None:
-            marks = [*earlier, row_marks(model, dataset, earlier)]
+            marks = [*earlier, row_marks(model, dataset, earlier, thread_count(estimator.n_jobs))]
     except KeyboardInterrupt as interruption:
         run.stopped_by = interruption
     settings: dict[str, Any] = {"n_estimators": model.forest.n_stages, "n_members": fit.n_members}

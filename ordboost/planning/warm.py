@@ -53,7 +53,7 @@ class WarmBackend(LocalBackend):
 
     def __init__(self, dataset: Dataset, n_threads: int, members_type: type[LocalMembers], earlier: Model) -> None:
         super().__init__(dataset, n_threads, members_type)
-        self.earlier, self.overlap = _with_levels_of(earlier, dataset.table), overlap(earlier, dataset)
+        self.earlier, self.overlap = _with_levels_of(earlier, dataset.table), overlap(earlier, dataset, n_threads)
 
     def start(self, plan: FitPlan) -> LocalMembers:
         members, earlier, dataset = super().start(plan), self.earlier, self.dataset
