@@ -1,6 +1,6 @@
 """Fits on a GPU beside those on all the cores of the same host.
 
-    python benchmarks/gpu.py speed [--learners cuda cpu xgboost catboost] [--rows 10000000]
+    python benchmarks/gpu.py speed [--learners cuda cpu xgboost catboost lightgbm] [--rows 10000000]
     python benchmarks/gpu.py loss FILE:TARGET ... [--seeds 3]
 
 `speed` grows 1,000 trees of depth 6 at rate 0.1 on 50 generated columns; the peers use their GPU modes.
@@ -28,6 +28,10 @@ def build(learner, n_trees):
         from xgboost import XGBClassifier
 
         return XGBClassifier(device="cuda", **shared)
+    if learner == "lightgbm":
+        from lightgbm import LGBMClassifier
+
+        return LGBMClassifier(device="gpu", num_leaves=64, verbose=-1, **shared)
     if learner == "catboost":
         from catboost import CatBoostClassifier
 
@@ -80,7 +84,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     commands = parser.add_subparsers(required=True)
     (own := commands.add_parser("speed")).set_defaults(run=speed)
-    own.add_argument("--learners", nargs="+", default=["cuda", "cpu", "xgboost"])
+    own.add_argument("--learners", nargs="+", default=["cuda", "cpu", "xgboost", "catboost"])
     own.add_argument("--rows", type=int, default=10_000_000)
     (own := commands.add_parser("loss")).set_defaults(run=loss)
     own.add_argument("tables", nargs="+", metavar="FILE:TARGET")

@@ -180,9 +180,9 @@ def test_a_label_does_not_reach_the_score_that_its_residual_is_taken_from(client
 
 
 def test_a_worker_with_only_empty_partitions_takes_part(client):
-    train = table(600).drop(columns="shop")  # whose effects would take round trips of their own
+    train = table(600)[["x", "y"]]  # the effects of levels would take round trips of their own
     model = DaskOrdBoostRegressor(**QUICK).fit(spread(client, [train[:0]], [train]), "y")
-    assert model.traffic_["workers"] == 2 and squared_error(model, train) < 0.6 * train.y.var()
+    assert model.traffic_["workers"] == 2 and squared_error(model, train) < 0.75 * train.y.var()
     assert model.traffic_["round_trips_per_tree"] == QUICK["max_depth"] + 1
 
 

@@ -123,7 +123,8 @@ def test_importances_and_pairs_find_what_was_planted():
     assert shares.sum() == pytest.approx(1)
     assert shares.idxmax() == "big" and shares.noise < 0.1 * shares.drop("noise").min()
     best, second = model.strongest_pairs(2).itertuples()
-    assert (best.column, best.other_column) == ("left", "right") and best.strength > 2 * second.strength
+    assert (best.column, best.other_column) == ("left", "right") and best.strength > 5 * second.strength
+    assert best.strength == pytest.approx(0.25 / 11, rel=0.4)  # its variance, over the four columns' total variances
 
 
 def test_questions_on_numbers_mean_what_the_trees_ask():

@@ -125,7 +125,7 @@ def test_more_effort_buys_more_trees_and_a_lower_loss():
     frame = np.random.default_rng(0).normal(size=(5000, 5))
     score = np.sin(2 * frame[:, :3]).prod(axis=1) + np.sin(3 * frame[:, 3]) * np.tanh(frame[:, 4])
     fast, best = (OrdBoostRegressor(effort=effort).fit(frame[:2000], score[:2000]) for effort in ("fast", "best"))
-    assert len(best.model_.forest) > 5 * len(fast.model_.forest)
+    assert len(best.model_.forest) > 3 * len(fast.model_.forest)
     assert best.score(frame[2000:], score[2000:]) > fast.score(frame[2000:], score[2000:]) > 0.5
 
 

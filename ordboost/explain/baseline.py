@@ -1,4 +1,4 @@
-"""What a model remembers of its training rows, so that drift and importances need none of them."""
+"""What a model remembers of its training rows, so that drift, importances and pairs need none of them."""
 
 from dataclasses import replace
 
@@ -72,7 +72,8 @@ def with_baseline(model: Model, dataset: Dataset, counted: Tallies, held_out_sco
             columns[name] = _histogram(dataset, compared[0], counted[compared[0]], missing)
     baseline = Baseline(columns, list(map(_score_histogram, _usual_scores(sample.raw_scores(), held_out_scores).T)))
     schema = replace(model.schema, fields=tuple(fields))
-    return replace(model, schema=schema, record=replace(model.record, importances=shares.tolist(), baseline=baseline))
+    record = replace(model.record, importances=shares.tolist(), pairs=sample.pairs(), baseline=baseline)
+    return replace(model, schema=schema, record=record)
 
 
 def _share_missing(parts: dict[str, np.ndarray]) -> float:

@@ -1,9 +1,12 @@
-"""Importances by shuffling a column among some training rows.
+"""Importances and interactions, by shuffling columns among some training rows.
 
 A tree's own sum of squares flatters noise, on which many trees take small steps in all directions. In the whole
-model's score those steps cancel, while the steps on a real effect add up.
+model's score those steps cancel, while the steps on a real effect add up. Likewise, trees on crosses join columns whose
+effects, once summed, are separate.
 """
 
+import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -11,11 +14,19 @@ import numpy as np
 from ordboost.explain.players import players_of
 from ordboost.features.table import dense_numbers
 from ordboost.frames import Source, SparseNumbers
+from ordboost.frames.lazy import lazy
+from ordboost.kernels.evaluator import BLOCK
+from ordboost.kernels.simd import aligned_zeros
+from ordboost.model.binner import Binner
 from ordboost.model.model import Model
+from ordboost.model.record import Pair
 
 _ROWS = (500, 4000)  # enough to tell a share to about a tenth, or a thirtieth, of itself
 _CELLS = 1 << 22  # rows x features, or rows x outputs x 1,000, which a wide model reaches first
 _USED = 1e-12  # of the total: keeps a column that no sampled row shows apart from one that no tree reads
+_PAIRED_COLUMNS = 10  # the most important, since a pair is no stronger than either column. Their pairs number 45...
+_ROWS_TO_A_PAIRED_ROW = 8  # ...so they take fewer rows, to cost about as much as the importances
+_ROUNDING = 1e-9  # of the total: what float32 sums leave between columns that never meet
 
 
 class BinnedSample:
@@ -32,7 +43,11 @@ class BinnedSample:
         return self.model.evaluator.sum(self.bins, self.n_rows) + self.model.bias + self.offsets
 
     def importances(self) -> np.ndarray:
-        """Each column's share of the mean squared change in the raw scores."""
+        return self._changes / (self._changes.sum() or 1)
+
+    @lazy
+    def _changes(self) -> np.ndarray:
+        """The mean squared change in the raw scores when each column is shuffled."""
         model, players, order = self.model, players_of(self.model), self.rng.permutation(self.n_rows)
         owners, splits_of = np.repeat(np.arange(len(model.forest)), model.forest.depths), dict[int, list[np.ndarray]]()
         by_player = np.argsort(players.of_splits, kind="stable")
@@ -46,15 +61,46 @@ class BinnedSample:
             splits = np.concatenate(parts)
             trees, rows = np.unique(owners[splits]), np.unique(model.evaluator.splits[splits, 0])
             if column in joined:  # a cross or a combination keeps its other columns' values
-                shuffled[rows] = self._rebinned(column, order)[rows]
+                shuffled[rows] = model.binner.bins(self.values | self._taken([column], order), 0, self.n_rows)[rows]
             else:
                 shuffled[rows, : self.n_rows] = self.bins[rows[:, None], order]
             before, after = (model.evaluator.sum(own, self.n_rows, trees) for own in (self.bins, shuffled))
             changes[column], shuffled[rows] = np.square(after - before, dtype=np.float64).mean(), self.bins[rows]
         changes[list(splits_of)] += _USED * (changes.sum() or 1)
-        return changes / (changes.sum() or 1)
+        return changes
 
-    def _rebinned(self, column: int, order: np.ndarray) -> np.ndarray:
-        own: dict[int, Any] = {at: self.values[at] for at in self.model.schema.fields_of[column] if at in self.values}
-        moved = {at: (dense_numbers(v) if isinstance(v, SparseNumbers) else v).take(order) for at, v in own.items()}
-        return self.model.binner.bins(self.values | moved, 0, self.n_rows)
+    def pairs(self) -> list[Pair]:
+        """What shuffling two columns does beyond the sum of shuffling each, in the units of the importances."""
+        leading = np.argsort(-self._changes, kind="stable")[:_PAIRED_COLUMNS]
+        singles = [(column,) for column in sorted(leading[self._changes[leading] > 0].tolist())]
+        if not (pairs := [one + other for one, other in itertools.combinations(singles, 2)]):
+            return []
+        scores, columns, found = self._scores_with([(), *singles, *pairs]), self.model.schema.columns, []
+        for one, other in pairs:
+            beyond = scores[one, other] - scores[(one,)] - scores[(other,)] + scores[()]
+            if (share := float(np.square(beyond).mean() / 2 / self._changes.sum())) > _ROUNDING:
+                found.append(Pair(columns[one].name, columns[other].name, share))
+        return sorted(found, key=lambda pair: -pair.strength)
+
+    def _scores_with(self, sets: list[tuple[int, ...]]) -> dict[tuple[int, ...], np.ndarray]:
+        """Some rows' scores with each of these sets of columns taken from other rows."""
+        model, fields = self.model, self.model.schema.fields
+        size = -(-self.n_rows // (_ROWS_TO_A_PAIRED_ROW * BLOCK)) * BLOCK
+        moved = {
+            column: self._taken([column], self.rng.integers(self.n_rows, size=size)) for column in set().union(*sets)
+        }
+        touched = [at for at, own in enumerate(model.features) if any(fields[f].column in moved for f in own.fields)]
+        binner, rows = Binner([model.features[at] for at in touched]), self.rng.integers(self.n_rows, size=size)
+        values = self._taken({fields[field].column for field in binner.fields}, rows)
+        bins = aligned_zeros((len(self.bins), len(sets), size), np.uint8)
+        bins[:] = self.bins[:, None, rows]
+        for at, columns in enumerate(sets):
+            own = values | {field: taken for column in columns for field, taken in moved[column].items()}
+            bins[model.binner.rows[touched], at] = binner.bins(own, 0, size)[binner.rows]
+        scores = model.evaluator.sum(bins.reshape(len(bins), -1), len(sets) * size)
+        return dict(zip(sets, np.split(scores.astype(np.float64), len(sets)), strict=True))
+
+    def _taken(self, columns: Iterable[int], rows: np.ndarray) -> dict[int, Any]:
+        fields = (field for column in columns for field in self.model.schema.fields_of[column] if field in self.values)
+        own: dict[int, Any] = {field: self.values[field] for field in fields}
+        return {at: (dense_numbers(v) if isinstance(v, SparseNumbers) else v).take(rows) for at, v in own.items()}

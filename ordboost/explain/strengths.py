@@ -10,6 +10,7 @@ import pandas as pd
 from ordboost.explain.players import Players, alike_trees, input_names, players_of
 from ordboost.features.definitions import WEIGHTED_SUM
 from ordboost.model.model import Model
+from ordboost.model.record import Pair
 
 
 def _alike_trees(model: Model, players: Players) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
@@ -84,9 +85,14 @@ def _share_not_sums(model: Model, players: Players) -> np.ndarray:
 
 
 def strongest_pairs(model: Model, top: int = 10) -> pd.DataFrame:
-    """The pairs of columns that act together most, as shares of all the trees' strength."""
+    """The pairs of columns that act together most, as the fit measured them, or else by strength."""
     if top < 1:
         raise ValueError(f"top must be at least 1, got {top}.")
+    pairs = _pairs_by_strength(model) if model.record.pairs is None else model.record.pairs
+    return pd.DataFrame(map(vars, pairs[:top]), columns=["column", "other_column", "strength"])
+
+
+def _pairs_by_strength(model: Model) -> list[Pair]:
     players = players_of(model)
     alone = _player_strengths(model, players)
     pairs: dict[tuple[int, int], float] = defaultdict(float)
@@ -97,6 +103,5 @@ def strongest_pairs(model: Model, top: int = 10) -> pd.DataFrame:
         between = {(min(pair), max(pair)) for pair in crossed if pair[0] != pair[1]}
         for pair in between:
             pairs[pair] += strength / len(between)
-    names, best = input_names(model), sorted(pairs, key=lambda pair: (-pairs[pair], pair))[:top]
-    rows = [(names[a], names[b], pairs[a, b] / alone.sum()) for a, b in best if pairs[a, b] > 0]
-    return pd.DataFrame(rows, columns=["column", "other_column", "strength"])
+    names, best = input_names(model), sorted(pairs, key=lambda pair: (-pairs[pair], pair))
+    return [Pair(names[a], names[b], pairs[a, b] / alone.sum()) for a, b in best if pairs[a, b] > 0]

@@ -66,6 +66,13 @@ class Baseline:
 
 
 @dataclass(frozen=True)
+class Pair:
+    column: str
+    other_column: str
+    strength: float  # of their interaction, as a share of all columns' importance
+
+
+@dataclass(frozen=True)
 class FitRecord:
     """A model that no estimator made has the defaults."""
 
@@ -83,6 +90,7 @@ class FitRecord:
     row_marks: list[RowMarks] | None = None  # of each fit so far; None if any lacks them
     traffic: dict[str, float] | None = None  # of a fit on a cluster
     importances: list[float] = field(default_factory=list)  # of each column, where the fit measured them
+    pairs: list[Pair] | None = None  # the strongest first, where the fit measured them
     baseline: Baseline | None = None
 
 
