@@ -15,7 +15,7 @@ _FIRST = np.zeros(1, np.int64)
 
 def sampled(values: np.ndarray, size: int) -> np.ndarray:
     """About so many rows, drawn at random: any regular pattern would beat against one in the rows' order."""
-    return values if len(values) < 2 * size else values.take(_draw(len(values), size), axis=0)
+    return values if len(values) < 2 * size else values[_draw(len(values), size)]
 
 
 @functools.lru_cache(4)

@@ -20,6 +20,7 @@ from ordboost.planning.request import FitRequest
 from ordboost.planning.screening import Parts, Screen
 from ordboost.planning.variations import variations_of
 from ordboost.planning.views import views_of, weighed
+from ordboost.threads import column_threads, run_all
 
 _FEWEST_ROWS = 50  # that a pilot can learn anything from
 _MOST_EFFECTS = 8  # keys. Each costs four bytes a row, and a pass over the rows at every refit
@@ -50,8 +51,9 @@ def choose_views(
             offers, base = coded, pilot.features
     if pilot.run and pilot.run.losses and pilot.run.best_loss and not pilot.run.out_of_time:
         _add_derived(pilot, automatic.EFFORTS[request.effort], max(1, _DERIVED_CELLS // offers.dataset.n_all_rows))
-    is_whole = sample.dataset.n_learning == offers.dataset.n_learning
-    features = pilot.features if is_whole else base + list(map(offers.again, pilot.features[len(base) :]))
+    features, n_rows = pilot.features, offers.dataset.n_learning
+    if sample.dataset.n_learning < n_rows:
+        features = base + run_all(offers.again, features[len(base) :], column_threads(control.n_threads, n_rows))
     plain = view_of(features, pilot.effects)
     if pilot.out_of_time or not (pilot.run and pilot.run.losses):
         return offers, [plain], pilot.run
