@@ -221,7 +221,7 @@ def main() -> None:
     scores["the best peer"] = {name: {"loss": loss} for name, loss in pd.DataFrame(peers).min(axis=1).items()}
     for ours in (learner for learner in args.learners if learner.startswith("ordboost")):
         for peer in scores:
-            if not peer.startswith("ordboost") and scores[peer]:
+            if not peer.startswith("ordboost") and scores[peer].keys() & scores[ours].keys():
                 print(summary(scores, ours, peer))
         flattery = pd.Series({name: s["loss"] / s["claimed"] for name, s in scores[ours].items() if s["claimed"]})
         print(f"{ours}: loss over the claimed score, median {flattery.median():.2f}, worst {flattery.max():.2f}")

@@ -11,7 +11,7 @@ def gpu_members() -> type[LocalMembers]:
     except ImportError as error:
         raise ValueError(
             f"device='cuda' needs an NVIDIA GPU and numba-cuda ({error}). "
-            "Run pip install 'ordboost-learn[cuda]', or set device='cpu'."
+            "In the clone, run pip install '.[cuda]', or set device='cpu'."
         ) from error
     try:
         cuda.current_context()

@@ -181,7 +181,7 @@ class Schema:
         """Drop the levels of fields that will not be read again. Indices and `n_levels` stay as they are."""
         used = set(range(len(self.fields))).difference(unused_fields)
         kept = {index for column in self._needed for index in self.fields_behind(column, used)}
-        fields = (field if i in kept else replace(field, levels=None) for i, field in enumerate(self.fields))
+        fields = (f if i in kept or f.levels is None else replace(f, levels=None) for i, f in enumerate(self.fields))
         return replace(self, fields=tuple(fields))
 
     def unseen_levels(self, source: Source) -> dict[int, pa.Array]:
