@@ -1,7 +1,5 @@
 """Write files so that a failure never costs the user what was there before."""
 
-from __future__ import annotations
-
 import errno
 import os
 import secrets

@@ -1,19 +1,16 @@
 """Where a file or folder is: on this machine, or at an address such as s3://bucket/key."""
 
-from __future__ import annotations
-
 import os
 import posixpath
 import re
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path, PurePosixPath
-from typing import TypeAlias
 
 import pyarrow as pa
 from pyarrow import fs
 
-PathOrAddress: TypeAlias = str | os.PathLike[str]
+type PathOrAddress = str | os.PathLike[str]
 
 # A scheme has two letters or more, so that a Windows drive is not taken for one.
 _ADDRESS = re.compile(r"(?P<scheme>[a-z][a-z\d+]+)://(?P<host>[^/?]*)(?P<key>[^?]*)(?P<options>.*)", re.I | re.S)

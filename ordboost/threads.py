@@ -4,12 +4,9 @@ import functools
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
-from typing import TypeVar
 
 from ordboost.memory import free_memory
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _CALLS_A_THREAD = 16
 _CELLS_ALWAYS_AFFORDED = 32_000_000  # a cell at work takes up to 32 bytes, so these take 1 GB...
 _FREE_BYTES_A_CELL = 640  # ...and more may take a twentieth of the free memory
@@ -44,7 +41,7 @@ def _pool(n_threads: int, process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(n_threads, thread_name_prefix="ordboost")
 
 
-def run_all(
+def run_all[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], n_threads: int, abort: Callable[[], None] | None = None
 ) -> list[Result]:
     """Map on the pool, in order. After an error or Ctrl-C, `abort` tells the running calls to return early.

@@ -139,7 +139,7 @@ USUAL_CELLS = [
     lambda n: f"{n / 10:.1f}",
     lambda n: str(n % 3) if n % 5 < 3 else "".join(chr(97 + int(digit)) for digit in str(n)),
     lambda n: f"{n} kg",
-    lambda n: str(np.datetime64("2020-01-01T00:00") + 700 * n),
+    lambda n: str(np.datetime64("2020-01-01T00:00") + np.timedelta64(700 * n, "m")),
     lambda n: dt.datetime(2020, 1, 1, tzinfo=dt.timezone(dt.timedelta(hours=n % 2))) + dt.timedelta(n),
     lambda n: True if n % 2 else n / 4,
 ]

@@ -101,7 +101,7 @@ def test_memory_stays_flat(monkeypatch, work, n_steps, bytes_a_step):
     for _ in range(2):
         soak.advance(steps, n_steps)
         gc.collect()
-        sys._clear_type_cache()  # it holds up to 4,096 attribute names, and fills slowly
+        sys._clear_internal_caches()  # one holds up to 4,096 attribute names, and fills slowly
         sizes.append(tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes())
     tracemalloc.stop()
     assert sizes[1] - sizes[0] < n_steps * bytes_a_step

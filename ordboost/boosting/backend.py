@@ -44,10 +44,10 @@ class Backend(Protocol):
     def traffic(self) -> dict[str, float] | None:
         """What has passed between workers, if there are any."""
 
-    def by_time(self, date: int) -> tuple["Backend", float]:
+    def by_time(self, date: int) -> tuple[Backend, float]:
         """The same rows with the column of this field for their time column, and the last instant that is not later."""
 
-    def ungrouped(self) -> "Backend":
+    def ungrouped(self) -> Backend:
         """The same rows, without the groups that were found in them."""
 
     def start(self, plan: FitPlan) -> Members: ...

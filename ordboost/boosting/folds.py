@@ -30,7 +30,7 @@ class _Sorted(NamedTuple):
     rows: np.ndarray
     blocks: np.ndarray | None  # each row's, ascending; None where every row is one
 
-    def part(self, *pieces: slice) -> "_Sorted":
+    def part(self, *pieces: slice) -> _Sorted:
         rows, blocks = (None if own is None else np.concatenate([own[piece] for piece in pieces]) for own in self)
         return _Sorted(np.asarray(rows), blocks)
 

@@ -31,22 +31,22 @@ EncoderOf = Callable[[FeatureSpec], Encoder]
 
 
 class LocalBackend:
-    def __init__(self, dataset: Dataset, n_threads: int = 1, members_type: type["LocalMembers"] | None = None) -> None:
+    def __init__(self, dataset: Dataset, n_threads: int = 1, members_type: type[LocalMembers] | None = None) -> None:
         self.dataset, self.n_threads, self.n_local_rows = dataset, n_threads, dataset.n_learning
         self.members_type = members_type or LocalMembers
 
-    def by_time(self, date: int) -> tuple["LocalBackend", float]:
+    def by_time(self, date: int) -> tuple[LocalBackend, float]:
         parts = np.split(self.dataset.table.numbers(date), [self.dataset.n_learning] * self.dataset.has_eval_set)
         timed, last = with_time(self.dataset, date, list(map(span_of, parts)), self.n_threads)
         return LocalBackend(timed, self.n_threads, self.members_type), last
 
-    def ungrouped(self) -> "LocalBackend":
+    def ungrouped(self) -> LocalBackend:
         return LocalBackend(ungrouped(self.dataset, self.n_threads), self.n_threads, self.members_type)
 
     def traffic(self) -> None:
         return None
 
-    def start(self, plan: FitPlan) -> "LocalMembers":
+    def start(self, plan: FitPlan) -> LocalMembers:
         """Each compact column passes from the table to its encoders, and is freed once the members have it.
 
         That halves a long fit's peak memory. The table reads again whatever it is asked for later.

@@ -41,7 +41,7 @@ class Objective:
         units: Units | None = None,
         winsor: Winsor | None = None,
         most_statistics: int = MAX_STATISTIC_TARGETS,
-    ) -> "Objective":
+    ) -> Objective:
         tamed = _tamed(learning, loss, winsor)
         units = units or loss.units(tamed)
         values, exposures = loss.statistic_targets(tamed, units, most_statistics)

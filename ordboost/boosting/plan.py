@@ -1,7 +1,7 @@
 """Everything that is decided before the trees are grown. A plan is immutable, and holds no rows."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ordboost.frames import Schema
 from ordboost.frames.lazy import lazy
 from ordboost.kernels import state
 
-Blocks: TypeAlias = Literal["rows", "groups", "time"]  # rows or groups in random order, or timestamps in theirs
+type Blocks = Literal["rows", "groups", "time"]  # rows or groups in random order, or timestamps in theirs
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,5 @@
 """`ordboost cv`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path

@@ -1,7 +1,5 @@
 """`ordboost inspect`, and the summary that ends a fit."""
 
-from __future__ import annotations
-
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 

@@ -25,7 +25,7 @@ def echo_table(rows: Iterable[Sequence[Any]]) -> None:
     cells = [list(map(shown, row)) for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+        click.echo("  ".join(map(str.ljust, row, widths, strict=True)).rstrip())
 
 
 def echo_json(facts: Any) -> None:

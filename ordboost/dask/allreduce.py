@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import numpy as np
@@ -14,7 +14,6 @@ from distributed import Actor
 
 from ordboost.boosting.backend import WorkerLost
 
-Part = TypeVar("Part")
 Bytes = bytes | memoryview
 Report = tuple[Bytes, asyncio.Future[bytes]]  # a child's part, and where its answer goes
 FAN_IN = 4  # children of each worker
@@ -54,7 +53,7 @@ class AllReduce:
             await asyncio.wait([result], timeout=POLL_SECONDS)
         return result.result()
 
-    def reduce(self, part: Part, merge: Callable[[list[Part]], Part]) -> Part:
+    def reduce[Part](self, part: Part, merge: Callable[[list[Part]], Part]) -> Part:
         """Merge every worker's part in a fixed order, and give them all the whole."""
         reports = self._from_children()
         merged = merge([part, *(cloudpickle.loads(report) for report, _ in reports)]) if reports else part

@@ -41,19 +41,19 @@ class ClusterBackend:
         self.reader = TargetReader(dataset.roles, reader.names, reader.weight, dataset.classes, no_rows, times, found)
         self.members: RemoteMembers | None = None
 
-    def by_time(self, date: int) -> tuple["ClusterBackend", float]:
+    def by_time(self, date: int) -> tuple[ClusterBackend, float]:
         timed, table = copy.copy(self), self.dataset.table
         timed.reader = replace(self.reader, dates=Dates(table.schema, date, np.sort(table.numbers(date))))
         parts = np.transpose(self.workers.call(Shard.spans, timed.reader.dates), (1, 2, 0))
         timed.dataset, last = with_time(self.dataset, date, [(min(first), max(last)) for first, last in parts], 1)
         return timed, last
 
-    def ungrouped(self) -> "ClusterBackend":
+    def ungrouped(self) -> ClusterBackend:
         plain = copy.copy(self)
         plain.dataset, plain.reader = ungrouped(self.dataset, 1), replace(self.reader, found_groups=None)
         return plain
 
-    def start(self, plan: FitPlan) -> "RemoteMembers":
+    def start(self, plan: FitPlan) -> RemoteMembers:
         has_date = self.dataset.targets.times is None and any(field.part == "trend" for field in plan.schema.fields)
         is_last = not (plan.validation.refits or has_date or self.dataset.relation)  # or a second side may follow
         self.members = RemoteMembers(self.workers, plan, self.workers.call(Shard.start, self.reader, plan, is_last))

@@ -28,7 +28,7 @@ class FoundGroups:
     commonplace: np.ndarray  # hashes
 
     @classmethod
-    def of(cls, relation: Relation, sample: Dataset) -> "FoundGroups":
+    def of(cls, relation: Relation, sample: Dataset) -> FoundGroups:
         hashes = relation.hashes(sample.table.schema, sample.table.sources[0], sample.targets)
         return cls(relation, sample.table.schema, np.unique(hashes[relation.commonplace]))
 

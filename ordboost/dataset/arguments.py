@@ -34,7 +34,7 @@ class Roles:
         """The columns that have a role, by parameter."""
         return {role: key for role in ROLES if (key := getattr(self, role)) is not None}
 
-    def resolved(self, names: Sequence[str]) -> "Roles":
+    def resolved(self, names: Sequence[str]) -> Roles:
         named = {role: column_name(key, names, role) for role, key in self.columns.items()}
         if (exposure := named.get("exposure_column")) is not None and exposure == named.get("offset_column"):
             raise ValueError(f"The column {exposure!r} is both exposure_column and offset_column. Give it one role.")

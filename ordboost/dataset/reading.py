@@ -43,7 +43,7 @@ class Dataset:
     def learning(self) -> Targets:
         return self.targets[: self.n_learning]
 
-    def take(self, rows: np.ndarray) -> "Dataset":
+    def take(self, rows: np.ndarray) -> Dataset:
         """Some of the learning rows, in ascending order."""
         return replace(self, table=self.table.take(rows), targets=self.targets[rows])
 

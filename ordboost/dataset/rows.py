@@ -24,18 +24,18 @@ class Rows:
     def __len__(self) -> int:
         return len(self.targets)
 
-    def take(self, rows: np.ndarray) -> "Rows":
+    def take(self, rows: np.ndarray) -> Rows:
         return replace(self, source=self.source.take(rows), targets=self.targets[rows])
 
     def given_targets(self) -> np.ndarray:
         """The targets as a user would pass them."""
         return as_given(self.targets.values, self.classes)
 
-    def without_weightless(self) -> "Rows":
+    def without_weightless(self) -> Rows:
         weights = self.targets.weights
         return self if weights is None or weights.all() else self.take(np.flatnonzero(weights))
 
-    def with_classes(self, classes: np.ndarray | None, origin: str) -> "Rows":
+    def with_classes(self, classes: np.ndarray | None, origin: str) -> Rows:
         """Number the labels as in `classes`."""
         if classes is None or self.classes is None:
             return self

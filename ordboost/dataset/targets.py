@@ -32,11 +32,11 @@ class Targets:
     def __len__(self) -> int:
         return len(self.values)
 
-    def __getitem__(self, rows: np.ndarray | slice) -> "Targets":
+    def __getitem__(self, rows: np.ndarray | slice) -> Targets:
         return Targets(**{name: own[rows] for name, own in vars(self).items() if own is not None})
 
     @classmethod
-    def join(cls, parts: Sequence["Targets"]) -> "Targets":
+    def join(cls, parts: Sequence[Targets]) -> Targets:
         if len(parts) == 1:
             return parts[0]
         names = [name for name, own in vars(parts[0]).items() if own is not None]

@@ -28,7 +28,7 @@ class Ties(NamedTuple):
     counts: np.ndarray  # of each code
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Ties":
+    def of(cls, values: np.ndarray) -> Ties:
         codes = to_numpy(from_numpy(values).dictionary_encode().indices)
         return cls(codes, np.bincount(codes))
 
@@ -49,7 +49,7 @@ class Ties(NamedTuple):
         rows[self.codes] = np.arange(len(self.codes))
         return rows
 
-    def within(self, other: "Ties") -> "Ties":
+    def within(self, other: Ties) -> Ties:
         return Ties.of(self.codes.astype(np.int64) * len(other.counts) + other.codes)
 
 

@@ -20,7 +20,7 @@ class Allowed:
     words: str
     accepts: Callable[[Any], bool]
 
-    def __or__(self, other: "Allowed") -> "Allowed":
+    def __or__(self, other: Allowed) -> Allowed:
         return Allowed(f"{self.words} or {other.words}", lambda value: self.accepts(value) or other.accepts(value))
 
 

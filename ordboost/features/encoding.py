@@ -42,7 +42,7 @@ from ordboost.frames.lazy import lazy
 from ordboost.kernels.binning import take_bins
 
 
-def encoder_for(spec: FeatureSpec, table: Table, targets: StatisticTargets) -> "Encoder":
+def encoder_for(spec: FeatureSpec, table: Table, targets: StatisticTargets) -> Encoder:
     if isinstance(spec, KeySpec):
         return KeyEncoder(spec, table, targets)
     if isinstance(spec, EffectSpec):

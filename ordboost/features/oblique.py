@@ -42,7 +42,7 @@ def _gradients(inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator
     shapes = [(n_inputs, BOTTLENECK), (BOTTLENECK + 1, HIDDEN), (n_targets, 2 * HIDDEN)]
     sizes = [n_rows * width for n_rows, width in shapes]
     parameters = rng.standard_normal(sum(sizes), np.float32)
-    first, middle, last = map(np.reshape, np.split(parameters, np.cumsum(sizes[:-1])), shapes)
+    first, middle, last = map(np.reshape, np.split(parameters, np.cumsum(sizes[:-1])), shapes, strict=True)
     first *= n_inputs**-0.5
     middle *= np.append(np.full(BOTTLENECK, BOTTLENECK**-0.5), 0)[:, None]
     last *= 0.1 * HIDDEN**-0.5

@@ -81,7 +81,7 @@ class KeySpec:
     splits: tuple[Splits, ...]
 
     @classmethod
-    def of(cls, parts: tuple[Part, ...], priors: np.ndarray, counted: bool) -> "KeySpec":
+    def of(cls, parts: tuple[Part, ...], priors: np.ndarray, counted: bool) -> KeySpec:
         grids = level_grids(priors)
         sizes = [int(bins[-1]) + 1 for bins in grids.bins] + [COUNT_BINS] * counted
         return cls(parts, grids, tuple(thresholds(n_bins)[0] for n_bins in sizes))
@@ -104,7 +104,7 @@ class WordSpec:
     splits: tuple[Splits, ...]
 
     @classmethod
-    def of(cls, field: int, priors: np.ndarray) -> "WordSpec":
+    def of(cls, field: int, priors: np.ndarray) -> WordSpec:
         return cls(field, word_grids(priors), thresholds(64) * (len(priors) * len(POOLINGS)))
 
     @property
@@ -121,7 +121,7 @@ class LinearSpec:
     splits: tuple[Splits, ...]
 
     @classmethod
-    def of(cls, field: int, learner: Learner) -> "LinearSpec":
+    def of(cls, field: int, learner: Learner) -> LinearSpec:
         return cls(field, learner, thresholds(len(SCORE_BORDERS) + 2) * len(learner.priors))
 
     @property
@@ -138,7 +138,7 @@ class FixedSpec:
     splits: tuple[Splits, ...]
 
     @classmethod
-    def of(cls, field: int, projections: Sequence[Projection]) -> "FixedSpec":
+    def of(cls, field: int, projections: Sequence[Projection]) -> FixedSpec:
         return cls(field, tuple(projections), tuple(thresholds(own.n_bins)[0] for own in projections))
 
     @property

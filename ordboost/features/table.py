@@ -41,7 +41,7 @@ class Table:
     def n_rows(self) -> int:
         return sum(source.n_rows for source in self.sources)
 
-    def take(self, rows: np.ndarray) -> "Table":
+    def take(self, rows: np.ndarray) -> Table:
         """Some rows of the first source, in ascending order, with the same bins and codes."""
         places = np.full(self.n_rows, -1, np.int32)
         places[rows] = np.arange(len(rows))
@@ -55,12 +55,12 @@ class Table:
         stored = {part: taken(values) for part, values in self.stored.items()}
         return Table(self.schema, [self.sources[0].take(rows)], self.binning, stored)
 
-    def storing(self, parts: Iterable[Part], n_threads: int = 1) -> "Table":
+    def storing(self, parts: Iterable[Part], n_threads: int = 1) -> Table:
         """The same table with just these parts at hand."""
         parts = list(dict.fromkeys(parts))
         return replace(self, stored=dict(zip(parts, run_all(self.compact, parts, n_threads), strict=True)))
 
-    def with_levels(self, more: Sequence[Mapping[int, Any]]) -> "Table":
+    def with_levels(self, more: Sequence[Mapping[int, Any]]) -> Table:
         """Add these levels, by field. The fields that gain any are read again."""
         known = {index: self.schema.fields[index].known_levels for levels in more for index in levels}
         merged = {index: [levels[index] for levels in (known, *more) if index in levels] for index in known}

@@ -3,8 +3,6 @@
 pyarrow's own converters import pandas, which would double the start-up time of a prediction from a file.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from functools import cache

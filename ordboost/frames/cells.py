@@ -1,7 +1,5 @@
 """Read one raw column as numbers, times or level names, parsing each distinct value once."""
 
-from __future__ import annotations
-
 from copy import copy
 from functools import cache
 from typing import Any, NamedTuple, NoReturn

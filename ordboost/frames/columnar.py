@@ -1,7 +1,5 @@
 """Parquet and Feather files."""
 
-from __future__ import annotations
-
 import copy
 import re
 from collections.abc import Iterator

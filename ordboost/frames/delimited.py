@@ -1,7 +1,5 @@
 """CSV and TSV files. Every cell is read as text: the schema decides the types."""
 
-from __future__ import annotations
-
 import codecs
 import copy
 import csv

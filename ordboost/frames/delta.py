@@ -1,7 +1,5 @@
 """Delta tables. `deltalake` reads the log, and the live files are then read like those of any folder."""
 
-from __future__ import annotations
-
 import os
 from importlib.util import find_spec
 from typing import Any

@@ -1,10 +1,8 @@
 """Decide how a column is read, and encode it in the same go."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +38,7 @@ from ordboost.frames.suggestions import suggest
 from ordboost.frames.tokens import TAG_SEPARATORS, Tokenizer
 from ordboost.frames.zones import offsets_of
 
-Detected: TypeAlias = tuple[Column, list[Field], list[Values]]
+type Detected = tuple[Column, list[Field], list[Values]]
 
 _STYLES = {"decimal-comma": ",", "decimal-point": ".", "day-first": "day-first", "month-first": "month-first"}
 DECLARABLE = (

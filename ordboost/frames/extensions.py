@@ -1,7 +1,5 @@
 """pandas' periods and intervals, which Arrow stores as bare integers and pairs with a note of their meaning."""
 
-from __future__ import annotations
-
 import json
 from typing import Any
 

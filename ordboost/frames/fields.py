@@ -1,10 +1,8 @@
 """What fit decided about a column, and how that decision is replayed on any values."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -22,8 +20,8 @@ from ordboost.frames.tokens import Tokenizer
 from ordboost.frames.words import Words, known_terms
 from ordboost.frames.zones import offsets_of
 
-Values: TypeAlias = "np.ndarray | SparseNumbers | Words | Vectors"
-Form: TypeAlias = Literal["number", "code", "words", "vector"]
+type Values = np.ndarray | SparseNumbers | Words | Vectors
+type Form = Literal["number", "code", "words", "vector"]
 
 # The parts that each kind of column can have. "label" codes the words among numbers or dates, and "spelling"
 # codes numbers as they are written, where 3.1 and 3.10 both occur.

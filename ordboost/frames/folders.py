@@ -1,7 +1,5 @@
 """A folder of files that hold the same columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from urllib.parse import unquote
@@ -31,7 +29,7 @@ def open_folder(folder: Location, listed: dict[str, Location], encoding: str) ->
     partitions = [_partition(path, files[0]) for path in paths]
     keys = list(dict.fromkeys(key for partition in partitions for key in partition))
     schema = pa.schema([*_common_fields(files), *((key, TEXT) for key in keys)])
-    return PartedTable(folder, list(map(Part, files, partitions)), schema, keys)
+    return PartedTable(folder, list(map(Part, files, partitions, strict=True)), schema, keys)
 
 
 def natural_order(path: str) -> list[str | int]:

@@ -1,7 +1,5 @@
 """Tell a file's format by its suffix, or else by its first bytes."""
 
-from __future__ import annotations
-
 from ordboost.frames.columnar import FeatherFile, ParquetFile
 from ordboost.frames.delimited import DelimitedFile
 from ordboost.frames.stored import FileSource, reading

@@ -1,7 +1,5 @@
 """Tell a header from the first record of a file that has none."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Sequence

@@ -1,7 +1,5 @@
 """Tell the rows of a spreadsheet that are not data: titles, units, totals and repeated headers."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

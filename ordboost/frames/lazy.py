@@ -1,18 +1,11 @@
 """An attribute that is computed on first use."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
-class lazy(Generic[T]):
-    """Like `functools.cached_property`, which on Python 3.11 shares one lock among all instances.
-
-    That lock would make threads read columns one at a time, and could be held across a fork.
-    """
+class lazy[T]:
+    """Like `functools.cached_property`, but threads that race all get the first value, which may be a lock."""
 
     def __init__(self, compute: Callable[[Any], T]) -> None:
         self.compute, self.__doc__ = compute, compute.__doc__

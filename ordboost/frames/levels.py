@@ -1,7 +1,5 @@
 """Find names among known ones: as they are spelt, or else in another spelling that only one of them fits."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections import Counter

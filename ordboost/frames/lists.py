@@ -1,7 +1,5 @@
 """Columns whose cells are lists: sets of tags, or vectors."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Work out how a column's text is written: its decimal mark, unit, order of day and month, and time zone."""
 
-from __future__ import annotations
-
 import re
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Numbers as people write them, and the plain spelling in which they meet across types."""
 
-from __future__ import annotations
-
 import re
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Choose the source for whatever the user passed as a table."""
 
-from __future__ import annotations
-
 import os
 import sys
 from collections.abc import Mapping, Sized

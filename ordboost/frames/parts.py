@@ -1,11 +1,9 @@
 """Several files as one table."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +14,12 @@ from ordboost.frames.lazy import lazy
 from ordboost.frames.stored import FileSource, reading
 from ordboost.locations import Location
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 _REQUESTS_AT_ONCE = 8  # as many as Arrow's own pool for input and output makes
 
 
-def each_file(location: Location, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def each_file[Item, Result](
+    location: Location, function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """Map over the files at a location: side by side where most of the time goes in waiting for a server."""
     if location.is_local or len(items) < 2:
         return list(map(function, items))

@@ -1,7 +1,5 @@
 """Cut CSV text into blocks of whole records, and tell how it escapes a quote."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

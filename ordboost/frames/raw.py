@@ -1,7 +1,5 @@
 """Bring a column from any container to one of a few raw forms, without judging what it holds."""
 
-from __future__ import annotations
-
 import datetime as dt
 import itertools
 import re
@@ -11,7 +9,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from decimal import Decimal
 from operator import attrgetter
-from typing import Any, NamedTuple, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pyarrow as pa
@@ -66,7 +64,7 @@ class UntypedText(pa.ExtensionType):
 
 
 # A NumPy array here holds booleans, integers, float32 or float64. Everything else is Arrow, and lists are large.
-Raw: TypeAlias = "np.ndarray | pa.Array | SparseNumbers | Untyped"
+type Raw = np.ndarray | pa.Array | SparseNumbers | Untyped
 
 
 def as_raw(values: Any, name: str) -> Raw:
@@ -229,7 +227,7 @@ def _from_objects(cells: np.ndarray, name: str) -> pa.Array:
         return _spell_objects(cells, name)
     try:
         array = pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError, TypeError, ValueError):
+    except pa.ArrowException, OverflowError, TypeError, ValueError:
         return _spell_objects(cells, name)
     kind = array.type
     if pa.types.is_temporal(kind):

@@ -1,11 +1,9 @@
 """Encode single cells in plain Python, for one-row predictions. Unusual cells take the batch path."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +16,9 @@ from ordboost.frames.words import Words
 from ordboost.frames.zones import offsets_of
 from ordboost.limits import MAX_TEXT_BYTES
 
-Scalar: TypeAlias = "float | int | list[int] | np.ndarray"
-CellReader: TypeAlias = Callable[[Any], Sequence[Scalar]]
-Shortcut: TypeAlias = Callable[[Any], Sequence[Scalar] | None]
+type Scalar = float | int | list[int] | np.ndarray
+type CellReader = Callable[[Any], Sequence[Scalar]]
+type Shortcut = Callable[[Any], Sequence[Scalar] | None]
 
 _MISSING = re.compile(MISSING_MARKERS, re.IGNORECASE | re.ASCII)
 REMEMBERED_CELLS = 4096
@@ -190,7 +188,7 @@ def _date_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
             seconds = elapsed.days * DAY + elapsed.seconds
             if column.zone:
                 when += dt.timedelta(0, offset_at(seconds))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             return None
         trend = (seconds - column.origin) + when.microsecond * 1000 / 1e9
         return [trend if field.part == "trend" else _CALENDAR[field.part](when) for field in fields]

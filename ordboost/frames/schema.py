@@ -1,7 +1,5 @@
 """The reading of a table, decided once in fit and replayed in predict."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Collection, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any

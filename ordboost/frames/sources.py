@@ -1,7 +1,5 @@
 """Tables behind one interface, and the tables that live in memory."""
 
-from __future__ import annotations
-
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter

@@ -1,7 +1,5 @@
 """Decide whether a column's text is tags, words, letters, or names that are only of use whole."""
 
-from __future__ import annotations
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc

@@ -1,7 +1,5 @@
 """A schema as JSON values and flat arrays, and back. Nothing that is read back is trusted."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any, get_type_hints

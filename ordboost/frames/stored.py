@@ -1,7 +1,5 @@
 """Tables in storage, read a few columns or a batch of rows at a time."""
 
-from __future__ import annotations
-
 import threading
 from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence

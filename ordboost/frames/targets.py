@@ -1,7 +1,5 @@
 """Read the columns that steer a fit: labels, numeric targets, weights, time order and groups."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

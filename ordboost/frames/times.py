@@ -3,8 +3,6 @@
 Instants are counted in UTC, and a time without a zone is taken as UTC.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import chain
 from typing import NamedTuple

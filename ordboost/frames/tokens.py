@@ -3,8 +3,6 @@
 No character's translation depends on its neighbours, so a batch, a single cell and an ONNX graph all agree.
 """
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Refuse to read as plain files a folder in which only a log knows which rows are live."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable
 from contextlib import suppress

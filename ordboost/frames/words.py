@@ -1,7 +1,5 @@
 """A column's terms: its tokens, their stems, and phrases of them. Long columns are read in batches."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from collections.abc import Iterator, Sequence

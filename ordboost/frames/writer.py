@@ -1,7 +1,5 @@
 """Stream a table to a file that appears only when it is complete."""
 
-from __future__ import annotations
-
 from contextlib import ExitStack
 from types import TracebackType
 from typing import Any
@@ -40,7 +38,7 @@ class TableWriter:
         columns = list(map(_plain, batch.columns))
         names = batch.schema.names
         if self.suffix in (".csv", ".tsv"):
-            columns = list(map(_for_spreadsheets, columns, names))
+            columns = list(map(_for_spreadsheets, columns, names, strict=True))
             names = _defused(from_strings(names)).to_pylist()
         table = pa.Table.from_arrays(columns, names=names)
         if self._writer is None:

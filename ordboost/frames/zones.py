@@ -3,8 +3,6 @@
 A zone is an IANA name, a fixed offset such as "+05:30", or "" for UTC.
 """
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 import zoneinfo
@@ -50,7 +48,7 @@ def offsets_of(zone: str) -> Offsets:
         return Offsets([], [int(fixed[1] + "1") * (int(fixed[2]) * 3600 + int(fixed[3]) * 60)])
     try:
         offset_at = partial(_offset_at, zoneinfo.ZoneInfo(zone))
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f"The time zone {zone!r} is unknown here. Try: pip install --upgrade tzdata") from None
     changes, offsets = [], [offset_at(_FIRST)]
     for end in range(_FIRST + _STEP, _LAST, _STEP):

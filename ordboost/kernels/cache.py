@@ -26,7 +26,7 @@ class _Files(caching.IndexDataCacheFile):
     def load(self, key: Any) -> Any:
         try:
             return self._load_data(self._name(key))
-        except (OSError, EOFError, pickle.UnpicklingError):  # absent, or cut short by a crash of the machine
+        except OSError, EOFError, pickle.UnpicklingError:  # absent, or cut short by a crash of the machine
             return None
 
 

@@ -51,7 +51,7 @@ def kernel(function: Callable[..., Any]) -> Any:
             from ordboost.kernels.cache import KernelCache
 
             compiled._cache = KernelCache(function)
-        except (ImportError, AttributeError, TypeError):  # this Numba lacks the internals that our cache builds on
+        except ImportError, AttributeError, TypeError:  # this Numba lacks the internals that our cache builds on
             compiled.enable_caching()
     return compiled
 

@@ -63,7 +63,7 @@ def split_body(body: bytes | memoryview, version: int = 2) -> tuple[Any, dict[st
     text, rest = _take(np.frombuffer(body, np.uint8), 1)
     try:
         document = json.loads(text.tobytes())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         require(False, "its description is not JSON")
     arrays = {}
     for place, (name, (kind, width)) in enumerate(ARRAYS.items()):

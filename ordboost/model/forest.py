@@ -45,29 +45,29 @@ class Forest:
         return np.concatenate([[0], np.cumsum(1 << self.depths)])
 
     @classmethod
-    def stump(cls, stage: int, split: tuple[int, ...], covers: Any, values: Any, linear: Any = None) -> "Forest":
+    def stump(cls, stage: int, split: tuple[int, ...], covers: Any, values: Any, linear: Any = None) -> Forest:
         """One tree of one level. `linear` holds the origin, slopes and centres of a term in its own feature."""
         origin, slopes, centres = linear or (0, np.zeros_like(values), [0, 0])
         tree = (np.array([own], np.int64) for own in (1, stage, split[0] if linear else -1, origin, split))
         return cls(*tree, *(np.array(own, np.float32) for own in (values, slopes, covers, centres)))
 
     @classmethod
-    def join(cls, forests: Sequence["Forest"]) -> "Forest":
+    def join(cls, forests: Sequence[Forest]) -> Forest:
         return cls(*(np.concatenate([getattr(forest, field.name) for forest in forests]) for field in fields(cls)))
 
     @classmethod
-    def interleave(cls, members: Sequence["Forest"]) -> "Forest":
+    def interleave(cls, members: Sequence[Forest]) -> Forest:
         """One forest, in the order of the trees' stages."""
         whole = cls.join(members)
         return whole.take(np.argsort(whole.stages, kind="stable"))
 
-    def shifted(self, n_features: int, n_stages: int = 0) -> "Forest":
+    def shifted(self, n_features: int, n_stages: int = 0) -> Forest:
         """The same trees behind so many other features and stages."""
         slope_features = np.where(self.slope_features < 0, -1, self.slope_features + n_features)
         splits = self.splits + np.array([n_features, 0, 0])
         return replace(self, stages=self.stages + n_stages, splits=splits, slope_features=slope_features)
 
-    def given(self, feature: int, its_bin: int) -> "Forest":
+    def given(self, feature: int, its_bin: int) -> Forest:
         """The trees for rows with this bin, less any last question about the feature and any tree that is zero."""
         last = np.vstack([self.splits, [-1, 0, 0]])[np.where(self.depths > 0, self.first_splits[1:] - 1, -1)]
         asks, answers = last[:, 0] == feature, (last[:, 1] <= its_bin) & (its_bin <= last[:, 2])
@@ -79,7 +79,7 @@ class Forest:
         is_set = np.append(0, np.cumsum(forest.values.any(axis=1) | forest.slopes.any(axis=1)))
         return forest.take(np.flatnonzero(np.diff(is_set[forest.first_leaves])))
 
-    def take(self, trees: np.ndarray) -> "Forest":
+    def take(self, trees: np.ndarray) -> Forest:
         splits, leaves = (
             ranges(firsts[trees], np.diff(firsts)[trees]) for firsts in (self.first_splits, self.first_leaves)
         )

@@ -80,5 +80,5 @@ def unpack_labels(packed: Any) -> np.ndarray:
         dtype = np.dtype(name)
         check_room_for_model(len(values) * dtype.itemsize)
         return np.array(values, np.int64).astype(dtype) if dtype.kind in "Mm" else np.array(values, dtype)
-    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError):
+    except ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError:
         raise ValueError("The model is damaged: its classes are malformed.") from None

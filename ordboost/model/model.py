@@ -39,10 +39,10 @@ class Model:
     outputs: list[str] = field(default_factory=list)  # the targets' or the quantiles' names
     members: list[MemberRecord] = field(default_factory=list)
     record: FitRecord = field(default_factory=FitRecord)
-    spread: "Model | None" = None  # for intervals: predicts the size of this model's errors
+    spread: Model | None = None  # for intervals: predicts the size of this model's errors
     conformal_scores: np.ndarray | None = None  # float64, increasing: held-out errors, each divided by its spread
 
-    def without_unread_levels(self) -> "Model":
+    def without_unread_levels(self) -> Model:
         read = {index for feature in self.features for index in feature.fields}
         return replace(self, schema=self.schema.without_levels(set(range(len(self.schema.fields))) - read))
 

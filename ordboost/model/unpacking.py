@@ -1,7 +1,6 @@
 """From the body of a file to a model. Nothing in the body is trusted."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -27,7 +26,6 @@ from ordboost.model.migration import from_version_1
 from ordboost.model.model import Model
 from ordboost.model.record import FitRecord, MemberRecord, typed
 
-Item = TypeVar("Item")
 Arrays = Mapping[str, np.ndarray]
 _OF_PROJECTIONS = ("weights", "centres", "borders")
 _DESCRIBED = {
@@ -48,7 +46,7 @@ def unpack_model(body: bytes | memoryview, version: int, is_spread: bool = False
     try:
         document = from_version_1(document) if version == 1 else document
         described = {name: typed(document[name], kind) for name, kind in _DESCRIBED.items()}
-    except (ArithmeticError, AttributeError, LookupError, TypeError):
+    except ArithmeticError, AttributeError, LookupError, TypeError:
         require(False, "its record of the fit is malformed")
     require(document.keys() == {"schema", "classes", *_DESCRIBED}, "its description has the wrong entries")
     schema = Schema.from_state(document["schema"], arrays, version)
@@ -83,7 +81,7 @@ class _Stream:
         require(not len(self._rest), f"some of its {self._name} belong to nothing")
 
 
-def _pick(items: Sequence[Item], index: int, what: str) -> Item:
+def _pick[Item](items: Sequence[Item], index: int, what: str) -> Item:
     require(0 <= index < len(items), f"it refers to {what} that it does not have")
     return items[index]
 
@@ -132,7 +130,7 @@ def _features(arrays: Arrays, schema: Schema) -> tuple[Feature, ...]:
             key = _pick(keys, index, "a key")
             return Statistic(key, measure, bins.take(len(key.cells) + 1))
         if kind == PROJECTION:
-            weights, centre, borders = map(_Stream.take, projections, sizes.take(1)[0].tolist())
+            weights, centre, borders = map(_Stream.take, projections, sizes.take(1)[0].tolist(), strict=True)
             return Projection(index, measure, weights, centre, bool(pooling), borders)
         require(kind == WORD_STATISTIC, "a feature is of an unknown kind")
         n_words = _pick(schema.fields, index, "a field").n_levels

@@ -12,7 +12,7 @@ class Interactions:
     sets: tuple[frozenset[int], ...]  # none where there is no constraint
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Interactions":
+    def of(cls, dataset: Dataset) -> Interactions:
         """A column in no list acts alone. With no lists, so does each part of a date, as a scorecard needs."""
         schema, lists = dataset.table.schema, dataset.roles.interaction_constraints
         if lists is None:

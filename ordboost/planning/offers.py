@@ -37,7 +37,7 @@ class Offers:
         schema, name = self.dataset.table.schema, self.dataset.roles.time_column
         return {own.part: index for index, own in enumerate(schema.fields) if schema.columns[own.column].name == name}
 
-    def without_single_cycles(self) -> "Offers":
+    def without_single_cycles(self) -> Offers:
         """A part of the time column's calendar that has not come round twice would only stand in for the trend."""
         fields, table = self.time_fields(), self.dataset.table
         if "trend" not in fields:
@@ -107,7 +107,7 @@ class Offers:
         assert isinstance(spec, ColumnSpec) and isinstance(spec.feature, Binned)
         return self.cross(spec.feature.operation, *spec.fields)
 
-    def with_codes(self, codes: set[int]) -> "Offers":
+    def with_codes(self, codes: set[int]) -> Offers:
         """These doubtful codes taken as certain, and their columns no longer taken as numbers."""
         table = self.dataset.table
         columns = {table.schema.fields[index].column for index in codes}

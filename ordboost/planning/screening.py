@@ -7,7 +7,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Hashable, Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,7 +24,6 @@ from ordboost.threads import run_all
 
 Parts = tuple[Part, ...]
 Cross = tuple[str, int, int]
-Proposal = TypeVar("Proposal", bound=Hashable)
 
 _FOR_A_CODE, _FOR_A_CROSS, _FOR_A_COMBINATION = 2.0, 3.0, 3.0  # the evidence needed, in standard errors
 _LEADING_CODES, _LEADING_NUMBERS, _CROSSED_NUMBERS, _SUMMED_NUMBERS = 10, 5, 8, 32
@@ -45,7 +44,7 @@ class Residuals(NamedTuple):
     values: np.ndarray  # float32 (rows, 1 + outputs): the hessian, then the gradients
 
     @classmethod
-    def of(cls, member: Member) -> "Residuals":
+    def of(cls, member: Member) -> Residuals:
         gradients, hessians = member.residuals()
         largest = np.argsort(-np.abs(sampled(gradients, 5000)).sum(axis=0), kind="stable")[:_MAX_OUTPUTS]
         gradients = gradients[:, largest] - gradients[:, largest].mean(axis=0)
@@ -168,7 +167,7 @@ class Screen:
         }
         return sorted((index for index in gains if form == "code" or gains[index] > 0), key=lambda index: -gains[index])
 
-    def _passing(
+    def _passing[Proposal: Hashable](
         self, proposals: list[Proposal], evidence: Callable[[Proposal], float], threshold: float
     ) -> dict[Proposal, float]:
         """Those whose evidence passes the threshold, strongest first."""

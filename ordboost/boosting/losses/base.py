@@ -55,7 +55,7 @@ class Loss(ABC):
         """The estimator's parameters that give this loss."""
         return {"loss": self.name}
 
-    def as_fitted(self, settings: dict[str, Any]) -> "Loss":
+    def as_fitted(self, settings: dict[str, Any]) -> Loss:
         """The loss with whatever a fit has estimated as a part of its predictions."""
         return self
 

@@ -29,10 +29,10 @@ class Graph:
         self._outputs: list[onnx.ValueInfoProto] = []
 
     @classmethod
-    def avoiding(cls, taken: set[str]) -> "Graph":
+    def avoiding(cls, taken: set[str]) -> Graph:
         return cls(name for number in itertools.count() if (name := f"_{number}") not in taken)
 
-    def subgraph(self) -> "Graph":
+    def subgraph(self) -> Graph:
         return Graph(self._names)
 
     def __getattr__(self, operator: str) -> Callable[..., Tensor]:
