@@ -94,13 +94,6 @@ class Cuda:
             self._shared[place] = left_over(shape, dtype)
         return self._shared[place]
 
-    def shfl_up_sync(self, mask, value, distance):
-        """For all the threads of a block at once."""
-        offered, thread = self._shared.setdefault(("shuffle", distance), {}), self.threadIdx.x
-        offered[thread] = value
-        self.syncthreads()
-        return offered[thread - distance] if thread % 32 >= distance else value
-
     def launch(self, run, grid, n_threads):
         assert math.prod(grid) and 0 < n_threads <= 1024
         self._n_blocks, self.blockDim = grid[0], dimensions([n_threads])

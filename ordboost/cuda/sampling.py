@@ -9,7 +9,7 @@ from numba import cuda
 from ordboost.cuda.derivatives import ONE, ZERO, derive
 from ordboost.cuda.jit import kernel, routine
 from ordboost.cuda.state import Growth, Rows, Sample
-from ordboost.cuda.sums import WARPS, scan
+from ordboost.cuda.sums import SCAN_WORDS, scan
 from ordboost.kernels.sampling import POINT, uniform
 from ordboost.kernels.state import GROUP, MODELS
 
@@ -38,7 +38,7 @@ def _projected(rows: Rows, direction: np.ndarray, row: int, model: int) -> tuple
 @routine
 def _chance(square: float, size: int, rate: float) -> Any:
     """Near the gradient's length, but never near zero."""
-    words = cuda.shared.array(WARPS, np.float32)
+    words = cuda.shared.array(SCAN_WORDS, np.float32)
     typical = np.float32(scan(words, math.sqrt(square))[1]) / np.float32(size) + np.float32(1e-12)
     importance = math.sqrt(square + typical * typical) if cuda.threadIdx.x < size else ZERO
     scale = np.float32(rate * size) / np.float32(scan(words, importance)[1]) if rate < 1 else np.float32(1e30)
@@ -48,7 +48,7 @@ def _chance(square: float, size: int, rate: float) -> Any:
 @routine
 def _pick(sample: Sample, segment: int, chance: float, size: int, offset: float) -> int:
     """Systematic sampling. Return the place of this thread's row, or -1 if it is not drawn."""
-    words, first_place = cuda.shared.array(WARPS, np.int32), cuda.shared.array(1, np.int64)
+    words, first_place = cuda.shared.array(SCAN_WORDS, np.int32), cuda.shared.array(1, np.int64)
     share, start = np.int32(chance * np.float32(1 << POINT)), np.int64(offset * (1 << POINT))
     running, total = scan(words, share)
     n_picked = min((start + total) >> POINT, int(sample.rate * size) + 2)

@@ -6,9 +6,10 @@ from numba import cuda
 from ordboost.cuda.histograms import has_ended
 from ordboost.cuda.jit import kernel, routine
 from ordboost.cuda.state import Growth
-from ordboost.cuda.sums import WARP
 from ordboost.kernels.sampling import uniform
 from ordboost.kernels.splits import choose_slope, may_join
+
+WARP = 32  # threads that run in step
 
 
 @routine

@@ -8,7 +8,6 @@ from ordboost.boosting.grower import Step
 from ordboost.cuda import derivatives, histograms, leaves, sampling, splits
 from ordboost.cuda.jit import Launch, for_each
 from ordboost.cuda.state import TRAINING_SEGMENTS, Growth
-from ordboost.cuda.sums import WARP
 from ordboost.kernels.state import BLOCK, MODELS, SOFTMAX
 from ordboost.kernels.steps import CHOOSE, FILL, FINISH, ROUTE, SAMPLE, SCORE, SLOPE, SOLVE, SUM, TOTAL
 
@@ -46,7 +45,7 @@ def launches(growth: Growth, step: Step, is_constrained: bool) -> Iterator[Launc
         yield _looping(histograms.fill, places, (n_groups, n_planes), level, is_wide=True)
         yield for_each(histograms.accumulate, cell * (n_edges - 1), (max(1, 1 << level >> 1), n_columns), level)
     elif kind == SCORE:
-        yield Launch(splits.score, search.scores.shape[::-1], WARP, (level,))
+        yield Launch(splits.score, search.scores.shape[::-1], splits.WARP, (level,))
     elif kind == CHOOSE:
         yield Launch(splits.choose, (1,), min(n_columns, BLOCK), (level,))
     elif kind == SLOPE:

@@ -7,9 +7,8 @@ from ordboost.cuda.jit import routine
 from ordboost.kernels.state import BLOCK
 
 SHARED_WORDS = 12_288  # 48 KB, which every card gives a block
-_WARP_DOUBLINGS, _WHOLE_WARP = 5, 0xFFFFFFFF
-WARP = 1 << _WARP_DOUBLINGS  # threads that run in step
-WARPS = BLOCK // WARP
+_RUN = 16  # the root of BLOCK
+SCAN_WORDS = BLOCK + _RUN
 
 
 @routine
@@ -51,19 +50,20 @@ def flush(words: np.ndarray, copies: int, totals: np.ndarray, size: int) -> None
 
 @routine
 def scan(words: np.ndarray, value: float) -> tuple[float, float]:
-    """The sum of the values of BLOCK threads up to this one, and of them all. `words` has one for each warp."""
-    warp, lane = cuda.threadIdx.x // WARP, cuda.threadIdx.x % WARP
-    for step in range(_WARP_DOUBLINGS):
-        earlier = cuda.shfl_up_sync(_WHOLE_WARP, value, 1 << step)
-        if lane >= 1 << step:
-            value += earlier
-    if lane == WARP - 1:
-        words[warp] = value
+    """The sum of the values of BLOCK threads up to this one, and of them all."""
+    thread = cuda.threadIdx.x
+    at = thread + thread // _RUN  # a spare word a run spreads the runs over the memory's banks
+    words[at] = value
     cuda.syncthreads()
-    total = words[0]
-    for other in range(1, WARPS):
-        if other == warp:
-            value += total
-        total += words[other]
+    if thread < _RUN:
+        for step in range(1, _RUN):
+            words[thread * (_RUN + 1) + step] += words[thread * (_RUN + 1) + step - 1]
     cuda.syncthreads()
-    return value, total
+    if thread == 0:  # a run's spare word gets the sum of the runs before it
+        words[_RUN] = 0
+        for run in range(1, _RUN):
+            words[run * (_RUN + 1) + _RUN] = words[run * (_RUN + 1) - 1] + words[run * (_RUN + 1) - 2]
+    cuda.syncthreads()
+    sums = words[at] + words[thread // _RUN * (_RUN + 1) + _RUN], words[SCAN_WORDS - 1] + words[SCAN_WORDS - 2]
+    cuda.syncthreads()
+    return sums
