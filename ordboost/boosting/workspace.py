@@ -121,7 +121,7 @@ def leaves_of(rows: state.Rows, loss: Loss, settings: Settings, saved_model: int
     n_leaves = 1 << settings.max_depth
     size = n_leaves * rows.width
     return state.Leaves(
-        partial_sums=aligned_zeros((len(rows.chunks), MOMENTS, size)),
+        partial_sums=aligned_zeros((len(rows.chunks), MOMENTS * size)),
         partial_covers=aligned_zeros((len(rows.chunks), max(n_leaves * 2, 16))),
         sums=np.zeros((MOMENTS, size)),
         covers=np.zeros(n_leaves * 2),

@@ -4,9 +4,11 @@ import numpy as np
 
 from ordboost.kernels.derivatives import derive
 from ordboost.kernels.jit import inlined, routine
-from ordboost.kernels.simd import Vector, add_to, load, splat, store, to_float, where
+from ordboost.kernels.simd import Vector, add_to, cast, load, splat, store, to_float, where
 from ordboost.kernels.splits import clear
-from ordboost.kernels.state import BLOCK, MOMENTS, Candidates, Leaves, Rows, Scratch, Trees
+from ordboost.kernels.state import BLOCK, MODELS, MOMENTS, Candidates, Leaves, Rows, Scratch, Trees
+
+_MODEL_OF_LANE = np.arange(16, dtype=np.float32) % MODELS
 
 
 @inlined
@@ -84,8 +86,7 @@ def sum_leaves(
     sums, covers = leaves.partial_sums[chunk], leaves.partial_covers[chunk]
     gradients, hessians, inputs = scratch.derivatives[0], scratch.derivatives[1], scratch.per_row
     sloped = slope_column >= 0
-    for moment in range(5 if sloped else 2):
-        clear(sums[moment])
+    clear(sums)
     clear(covers)
     for start in range(first, end, BLOCK):
         stop = min(start + BLOCK, end)
@@ -111,7 +112,7 @@ def _add_moments(
     sums: np.ndarray,
     covers: np.ndarray,
 ) -> None:
-    step, moment = len(rows.lanes), sums.shape[1]
+    step = len(rows.lanes)
     width = step if step < 16 else rows.width
     for row in range(len(indices)):
         leaf, z = indices[row], inputs[row]
@@ -122,13 +123,13 @@ def _add_moments(
         for lane in range(0, width, step):
             gradient = load(gradients, row * width + lane, rows.lanes)
             hessian = load(hessians, row * width + lane, rows.lanes)
-            at = leaf * width + lane
+            at = (leaf * width + lane) * MOMENTS
             add_to(sums, at, gradient)
-            add_to(sums, moment + at, hessian)
+            add_to(sums, at + step, hessian)
             if sloped:
-                add_to(sums, 2 * moment + at, gradient * z)
-                add_to(sums, 3 * moment + at, hessian * z)
-                add_to(sums, 4 * moment + at, hessian * (z * z))
+                add_to(sums, at + 2 * step, gradient * z)
+                add_to(sums, at + 3 * step, hessian * z)
+                add_to(sums, at + 4 * step, hessian * (z * z))
 
 
 @routine
@@ -141,9 +142,11 @@ def total_leaves(rows: Rows, leaves: Leaves, moment: int, sloped: bool) -> None:
         sums = leaves.sums[moment]
         clear(sums)
         for chunk in range(len(rows.chunks)):
-            partial, segment = leaves.partial_sums[chunk, moment], rows.chunks[chunk, 2]
-            for at in range(len(sums)):
-                sums[at] += partial[at] if at & 3 >= segment else np.float32(0)
+            partial, segment = leaves.partial_sums[chunk], rows.chunks[chunk, 2]
+            may_see = load(_MODEL_OF_LANE, 0, rows.lanes) >= segment
+            for at in range(0, len(sums), len(rows.lanes)):
+                own = load(partial, at * MOMENTS + moment * len(rows.lanes), rows.lanes)
+                add_to(sums, at, cast(where(may_see, own, 0), np.float64))
     if moment < MOMENTS:
         return
     clear(leaves.covers)

@@ -101,7 +101,7 @@ class Search(NamedTuple):
 
 
 class Leaves(NamedTuple):
-    partial_sums: np.ndarray  # float32 (chunks, MOMENTS, leaves x width)
+    partial_sums: np.ndarray  # float32 (chunks, leaves x width x MOMENTS): a vector of lanes for each moment in turn
     partial_covers: np.ndarray  # float32 (chunks, leaves x 2): weight, and weight x z
     sums: np.ndarray  # float64 (MOMENTS, leaves x width), each model's over its own segments
     covers: np.ndarray  # float64 (leaves x 2)
