@@ -45,6 +45,7 @@ _LONGEST = 150.0  # trees x rate: past it, a fit would need a rate at which it n
 _SPARE = 1.2  # times the length: averaged members go on gaining after a single one has begun to overfit
 _LEAST_NOISE = 0.05  # a lower one shows one overwhelming effect, such as a trend, and not finer detail
 _OUTPUTS_OF_A_TREE = 16  # that cost about as much as the search for its splits
+_ROWS_OF_A_CHEAP_TREE = 150_000  # on many more, twice the rate halves the time for a few thousandths of the loss
 _BINS_OFFERED = 20  # fewer lose accuracy, and more only cost time
 
 
@@ -172,7 +173,8 @@ def _spend(request: FitRequest, length: float, n_rows: int, averages: bool, fewe
     effort = EFFORTS[request.effort]
     budget, middling_rate = effort.averaged_trees if averages else effort.trees, math.sqrt(math.prod(effort.rates))
     budget, highest = round(budget / _crowding(request)), effort.rates[1]
-    lowest = min(effort.rates[0] * math.sqrt(_crowding(request)), highest)  # dear trees must each do more
+    dearness = _crowding(request) * max(1, n_rows / _ROWS_OF_A_CHEAP_TREE)
+    lowest = min(effort.rates[0] * math.sqrt(dearness), highest)  # dear trees must each do more
     affordable = max(2, int(budget / (request.n_estimators or _SPARE * length / middling_rate)))
     useful = effort.members * min(1, math.sqrt(_ROWS_OF_ALL_MEMBERS / n_rows))
     useful /= 1 if request.stops_early else 2  # without folds, members differ less
