@@ -19,6 +19,7 @@ from ordboost import OrdBoostClassifier, threads
 from ordboost.boosting.local import LocalMembers
 
 BARRIER = 2e-6  # seconds for every core to see that a step is done
+MEMORY = 128 << 30  # free bytes, which decide how many long columns are read at once
 clock = time.thread_time
 
 
@@ -92,6 +93,7 @@ def main():
     OrdBoostClassifier().fit(X[:5000], y[:5000])  # compilation is measured apart
     replay = Replay([1, *args.workers])
     threads._pool, threads.wait, threads._cores = replay.pool, replay.wait, lambda: max(args.workers)
+    threads.free_memory = lambda: MEMORY
     LocalMembers.perform = lambda self, steps, trees: replay.perform(self.members, steps, trees)
     serial = timed(OrdBoostClassifier().fit, X, y)[1] - replay.accounted
     totals = {count: serial + sum(own[count] for own in replay.seconds.values()) for count in replay.counts}

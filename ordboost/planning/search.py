@@ -98,7 +98,8 @@ def _add_derived(pilot: Pilot, effort: automatic.Effort, most: int) -> None:
     screen.look_at(pilot.importances(), pilot.residuals)
     is_clean = automatic.length_and_noise(pilot.run)[1] < _MOST_NOISE
     crosses = screen.crosses(needs_a_sign=not (is_clean and pilot.run and automatic.progress(pilot.run)))
-    pilot.try_crosses([offers.cross(*cross) for cross in crosses], min(most, effort.crosses))
+    n_threads = column_threads(pilot.control.n_threads, offers.dataset.n_learning)
+    pilot.try_crosses(run_all(lambda cross: offers.cross(*cross), crosses, n_threads), min(most, effort.crosses))
     if effort.crosses > FEW_CROSSES and is_clean and most >= N_DIRECTIONS and (fields := screen.summed(2 * most)):
         pilot.sums = ObliqueSpec(fields)
         pilot.try_instead([*pilot.features, pilot.sums], gain=pilot.chance + GAIN_OF_MANY)
