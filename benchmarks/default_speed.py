@@ -31,7 +31,7 @@ def long():
     (X, y), test = synthetic.numeric(2_000_000, 28), synthetic.numeric(200_000, 28, seed=1)
     report("2M x 28: ordboost", lambda: OrdBoostClassifier().fit(X, y), *test)
     peer = lightgbm.LGBMClassifier(num_leaves=63, n_estimators=5000, verbose=-1)
-    stopping = {"eval_set": [(X[:100_000], y[:100_000])], "callbacks": [lightgbm.early_stopping(20, verbose=False)]}
+    stopping = {"eval_X": X[:100_000], "eval_y": y[:100_000], "callbacks": [lightgbm.early_stopping(20, verbose=False)]}
     report("2M x 28: LightGBM", lambda: peer.fit(X[100_000:], y[100_000:], **stopping), *test)
 
 
