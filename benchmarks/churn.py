@@ -31,10 +31,10 @@ BOOSTERS = {
 
 def fits(X, y):
     """Each model with the arguments of its fit. The first 500 rows are the validation rows."""
+    usual = {"eval_set": [(X[:500], y[:500])]}
+    options = {"xgboost": usual | {"verbose": False}, "lightgbm": {"eval_X": X[:500], "eval_y": y[:500]}}
     for name, make in BOOSTERS.items():
-        options = {"eval_set": [(X[:500], y[:500])]} | ({"verbose": False} if name == "xgboost" else {})
-        options = {"eval_X": X[:500], "eval_y": y[:500]} if name == "lightgbm" else options
-        yield f"{name}, stumps", make(**STUMPS), (X[500:], y[500:]), options
+        yield f"{name}, stumps", make(**STUMPS), (X[500:], y[500:]), options.get(name, usual)
         yield f"{name}, defaults", make(), (X, y), {}
     yield "logistic regression", make_pipeline(StandardScaler(), LogisticRegression()), (X, y), {}
 

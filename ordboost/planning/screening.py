@@ -20,7 +20,7 @@ from ordboost.features.specs import FeatureSpec, KeySpec
 from ordboost.kernels.statistics import residual_z_score
 from ordboost.planning.interactions import Interactions
 from ordboost.planning.offers import Offers
-from ordboost.threads import run_all
+from ordboost.threads import column_threads, run_all
 
 Parts = tuple[Part, ...]
 Cross = tuple[str, int, int]
@@ -172,7 +172,7 @@ class Screen:
     ) -> dict[Proposal, float]:
         """Those whose evidence passes the threshold, strongest first."""
         proposals = list(dict.fromkeys(proposals))
-        scores = run_all(evidence, proposals, self.n_threads if len(self._rows) > 20_000 else 1)
+        scores = run_all(evidence, proposals, column_threads(self.n_threads, len(self._rows)))
         ranked = sorted(zip(proposals, scores, strict=True), key=lambda pair: -pair[1])
         return {proposal: score for proposal, score in ranked if score > threshold}
 
