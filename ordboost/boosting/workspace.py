@@ -82,10 +82,9 @@ def sample_of(rows: state.Rows, loss: Loss, settings: Settings, n_groups: int) -
         rows=np.zeros(places, np.uint32),
         cells=aligned_zeros(places * cell),
         bins=aligned_zeros((n_groups, places * GROUP), np.uint8),
-        slots=np.zeros(places, np.uint16),
         order=np.zeros(places, np.uint32),
         ordered_cells=aligned_zeros(places * cell),
-        bounds=np.zeros((len(training), (1 << settings.max_depth >> 2) + 16), np.int64),
+        bounds=np.zeros((len(training), (1 << settings.max_depth >> 1) + 4, 2), np.int64),
         lanes=(0,) * cell,
     )
 

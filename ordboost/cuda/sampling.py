@@ -94,11 +94,12 @@ def own_places(sample: Sample, segment: int) -> range:
 def gather_bins(growth: Growth) -> None:
     """The grid is (places, groups, segments)."""
     sample, thinned, tree, group = growth.sample, growth.thinned, growth.current[0], cuda.blockIdx.y
-    columns, merged = growth.trees.columns[tree], thinned.merged[growth.trees.phases[tree]]
+    columns, shifts = growth.trees.columns[tree], thinned.shifts[growth.trees.phases[tree]]
     for place in own_places(sample, cuda.blockIdx.z):
         row, packed = sample.rows[place], np.uint64(0)
         for position in range(GROUP):  # a fixed count, so that all the loads are under way together
             column = columns[min(group * GROUP + position, len(columns) - 1)]
-            own = merged[thinned.strides[column], growth.rows.bins[column, row]]
+            fine = np.int64(growth.rows.bins[column, row])
+            own = min(fine * np.int64(thinned.scales[column]) + np.int64(shifts[column]) >> 8, fine)
             packed |= np.uint64(own) << np.uint64(8 * position)
         sample.bins[group, place] = packed

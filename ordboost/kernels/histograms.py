@@ -3,8 +3,8 @@
 import numpy as np
 
 from ordboost.kernels.jit import inlined, routine
-from ordboost.kernels.simd import Vector, add_to, load, splat, store
-from ordboost.kernels.state import BIN_STRIDE, GROUP, Rows, Sample, Scratch, Thinned
+from ordboost.kernels.simd import Vector, add_to, cast, high_half, load, low_half, minimum, on_stack, splat, store, tile, transpose
+from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, Rows, Sample, Scratch, Thinned
 
 _MOST_SLOT_TASKS = 32  # more would each be too short to be worth a ticket
 
@@ -25,39 +25,28 @@ def route(
     sample: Sample,
     scratch: Scratch,
     chunk: int,
-    first_place: int,
     level: int,
     split: tuple[int, int, int],
     inside_is_smaller: np.ndarray,
 ) -> None:
-    """Move the smaller side of every slot to a new slot, and sort the rows that moved by it."""
-    position, low, span = split
-    parents = 1 << (level - 1)
-    slots = sample.slots[first_place : first_place + sample.sizes[chunk]]
-    bins = sample.bins[position // GROUP, first_place * GROUP + position % GROUP :]
-    movers, moved = scratch.places, np.uint64(0)
-    for place in range(len(slots)):
-        slot = slots[place]
-        moves = np.uint8(np.uint8(bins[np.uint64(place * GROUP)] - low) <= span) == inside_is_smaller[slot]
-        slots[place] = slot + parents * moves
-        movers[moved] = place
-        moved += np.uint64(moves)
-    # A counting sort, shifted by one so that it leaves each slot's start in `bounds`.
-    bounds = sample.bounds[chunk]
-    for slot in range(parents + 2):
-        bounds[slot] = 0
-    for place in movers[:moved]:
-        bounds[np.uint64(slots[place] - parents + 2)] += 1
-    bounds[0] = bounds[1] = first_place
-    for slot in range(2, parents + 2):
-        bounds[slot] += bounds[slot - 1]
-    cell = len(sample.lanes)
-    for place in movers[:moved]:
-        cursor = np.uint64(slots[place] - parents + 1)
-        target = bounds[cursor]
-        bounds[cursor] = target + 1
-        sample.order[np.uint64(target)] = first_place + place
-        store(sample.ordered_cells, target * cell, load(sample.cells, (first_place + place) * cell, sample.lanes))
+    """Move the smaller side of every slot to a new slot, at the end of its range."""
+    position, low, high = split
+    parents, bounds, order, movers = 1 << (level - 1), sample.bounds[chunk], sample.order, scratch.places
+    bins, cell = sample.bins[position // GROUP, position % GROUP :], len(sample.lanes)
+    for slot in range(parents):
+        # Bytes wrap round, so the outside of a range is a range too.
+        first, span = (low, high - low) if inside_is_smaller[slot] else (high + 1, 254 - high + low)
+        start, stop = np.uint64(bounds[slot, 0]), np.uint64(bounds[slot, 1])
+        end, n_moved = start, np.uint64(0)
+        for at in range(start, stop):
+            order[end] = movers[n_moved] = place = order[at]
+            moves = np.uint64(np.uint8(bins[np.uint64(place * GROUP)] - first) <= np.uint8(span))
+            end, n_moved = end + np.uint64(1) - moves, n_moved + moves
+        bounds[slot, 1], bounds[parents + slot, 0], bounds[parents + slot, 1] = end, end, stop
+        for place in movers[:n_moved]:
+            order[end] = place
+            store(sample.ordered_cells, np.int64(end) * cell, load(sample.cells, place * cell, sample.lanes))
+            end += np.uint64(1)
 
 
 @routine
@@ -72,30 +61,52 @@ def fill_root(
     phase: int,
 ) -> None:
     """Copy the sample's merged bins side by side for the levels below, and add every row to the histograms."""
-    bins, cell = sample.bins[group], len(sample.lanes)
+    bins, cell, block = sample.bins[group], len(sample.lanes), on_stack(2048, np.uint8)
+    starts, merging = on_stack(8, np.int64), on_stack(16, np.uint16)
+    for position in range(GROUP):
+        column = columns[min(position, len(columns) - 1)]
+        starts[position] = column * rows.bins.shape[1]
+        merging[position], merging[GROUP + position] = thinned.scales[column], thinned.shifts[phase, column]
+    scales, shifts = tile(load(merging, 0, GROUP), 32), tile(load(merging, GROUP, GROUP), 32)
     for chunk in range(chunks[0], chunks[1]):
-        end = rows.chunks[chunk, 3] + sample.sizes[chunk]
-        for start in range(rows.chunks[chunk, 3], end, 512):
-            drawn = sample.rows[start : min(start + 512, end)]
-            for position, column in enumerate(columns):
-                source, target = rows.bins[column], bins[start * GROUP + position :]
-                merged = thinned.merged[phase, thinned.strides[column]]
-                for place in range(len(drawn)):
-                    target[np.uint64(place * GROUP)] = merged[source[drawn[place]]]
-            for place in range(start, start + len(drawn)):
-                _add_row(
-                    scratch.histograms, bins, place, len(columns), load(sample.cells, place * cell, sample.lanes), cell
-                )
+        stop, end = rows.chunks[chunk, 3], rows.chunks[chunk, 3] + sample.sizes[chunk]
+        while stop < end:
+            start, first_row = stop, np.int64(sample.rows[stop])
+            _side_by_side(rows.bins, starts, first_row, block)
+            for row in sample.rows[start:end]:
+                if row >= first_row + BLOCK:
+                    break
+                store(bins, stop * GROUP, load(block, (row - first_row) * GROUP, GROUP))
+                stop += 1
+            for at in range(start * GROUP, stop * GROUP, 32):
+                fine = load(bins, at, 32)
+                store(bins, at, minimum(cast(cast(fine, np.uint16) * scales + shifts >> 8, np.uint8), fine))
+            for place in range(start, stop):
+                values = load(sample.cells, place * cell, sample.lanes)
+                _add_row(scratch.histograms, bins, place, len(columns), values, cell)
+
+
+@inlined
+def _side_by_side(bins: np.ndarray, starts: np.ndarray, first_row: int, block: np.ndarray) -> None:
+    """Write a block of rows' bins in GROUP columns, row after row."""
+    a, b, c, d, e, f, g, h = starts
+    for row in range(first_row, first_row + BLOCK, 32):
+        left = load(bins, a + row, 32), load(bins, b + row, 32), load(bins, c + row, 32), load(bins, d + row, 32)
+        right = load(bins, e + row, 32), load(bins, f + row, 32), load(bins, g + row, 32), load(bins, h + row, 32)
+        parts = transpose(left + right)
+        for part in range(GROUP):
+            store(block, (row - first_row + 2 * part) * GROUP, low_half(parts[part]))
+            store(block, (row - first_row + 16 + 2 * part) * GROUP, high_half(parts[part]))
 
 
 @routine
 def fill_child(
-    sample: Sample, scratch: Scratch, chunks: tuple[int, int], group: int, n_columns: int, parent: int
+    sample: Sample, scratch: Scratch, chunks: tuple[int, int], group: int, n_columns: int, slot: int
 ) -> bool:
-    """Add the rows that left `parent` to the histograms. Return whether there were any."""
+    """Add a new slot's rows to the histograms. Return whether there were any."""
     bins, cell, filled = sample.bins[group], len(sample.lanes), False
     for chunk in range(chunks[0], chunks[1]):
-        start, stop = sample.bounds[chunk, parent], sample.bounds[chunk, parent + 1]
+        start, stop = sample.bounds[chunk, slot, 0], sample.bounds[chunk, slot, 1]
         filled |= stop > start
         for at in range(start, stop):
             values = load(sample.ordered_cells, at * cell, sample.lanes)

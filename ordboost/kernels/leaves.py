@@ -4,7 +4,7 @@ import numpy as np
 
 from ordboost.kernels.derivatives import derive
 from ordboost.kernels.jit import inlined, routine
-from ordboost.kernels.simd import Vector, add_to, cast, load, splat, store, to_float, where
+from ordboost.kernels.simd import Vector, add_to, cast, join, load, splat, store, to_float, where
 from ordboost.kernels.splits import clear
 from ordboost.kernels.state import BLOCK, MODELS, MOMENTS, Candidates, Leaves, Rows, Scratch, Trees
 
@@ -117,18 +117,14 @@ def _add_moments(
     for row in range(len(indices)):
         leaf, z = indices[row], inputs[row]
         weight = weights[row] if weights.size else np.float32(1)
-        covers[np.uint64(2 * leaf)] += weight
-        if sloped:
-            covers[np.uint64(2 * leaf + 1)] += weight * z
+        add_to(covers, 2 * leaf, join(splat(weight, 1), splat(weight * z if sloped else np.float32(0), 1)))
         for lane in range(0, width, step):
             gradient = load(gradients, row * width + lane, rows.lanes)
             hessian = load(hessians, row * width + lane, rows.lanes)
             at = (leaf * width + lane) * MOMENTS
-            add_to(sums, at, gradient)
-            add_to(sums, at + step, hessian)
+            add_to(sums, at, join(gradient, hessian))
             if sloped:
-                add_to(sums, at + 2 * step, gradient * z)
-                add_to(sums, at + 3 * step, hessian * z)
+                add_to(sums, at + 2 * step, join(gradient, hessian) * z)
                 add_to(sums, at + 4 * step, hessian * (z * z))
 
 

@@ -37,8 +37,7 @@ def draw_sample(rows: Rows, sample: Sample, scratch: Scratch, chunk: int, seed: 
         n_picked = _pick(chances, size, uniform(seed, start), scratch.places)
         # Gradients that overflow give every row a chance of 1, and the sample has no room for that.
         for row in scratch.places[: min(n_picked, int(sample.rate * size) + 2)]:
-            sample.rows[place] = start + row
-            sample.slots[place] = 0
+            sample.rows[np.uint64(place)], sample.order[np.uint64(place)] = start + row, place
             scale = roles * (np.float32(1) / chances[row])
             for direction in range(cell // 8):
                 at = (direction * BLOCK + row) * MODELS + sample.first_model
@@ -46,6 +45,7 @@ def draw_sample(rows: Rows, sample: Sample, scratch: Scratch, chunk: int, seed: 
                 store(sample.cells, place * cell + direction * 8, pairs * scale)
             place += 1
     sample.sizes[chunk] = place - first_place
+    sample.bounds[chunk, 0, 0], sample.bounds[chunk, 0, 1] = first_place, place
 
 
 @routine

@@ -151,7 +151,7 @@ def _extreme(comparison: str) -> Any:
     def extreme(_: Any, vector: Any, other: Any) -> Any:
         def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
             a, b = _operands(context, builder, (vector, other), args, vector)
-            return builder.select(builder.fcmp_ordered(comparison, a, b), a, b)
+            return builder.select(_comparison(comparison)(builder, vector.dtype, a, b), a, b)
 
         return vector(vector, other), emit
 
@@ -171,6 +171,13 @@ def _llvm_function(name: str) -> Any:
 
 
 sqrt, absolute = _llvm_function("sqrt"), _llvm_function("fabs")
+
+
+@intrinsic
+def multiply_add(_: Any, first: Any, second: Any, added: Any) -> Any:
+    """In one instruction, where the processor has one."""
+    name = f"llvm.fmuladd.v{added.lanes}f32"
+    return added(first, second, added), lambda context, builder, _, args: _call(builder, name, args[2].type, *args)
 
 
 @intrinsic
@@ -276,6 +283,45 @@ def interleave(_: Any, first: Any, second: Any) -> Any:
     return result(first, second), lambda context, builder, _, args: _pick(builder, args[0], args[1], order)
 
 
+@intrinsic
+def join(_: Any, first: Any, second: Any) -> Any:
+    return Vector(first.dtype, 2 * first.lanes)(first, second), lambda context, builder, _, args: _join(builder, args)
+
+
+def _zipped(builder: Any, first: Any, second: Any, run: int) -> list[Any]:
+    """Take runs of lanes from each vector in turn: from the low halves of their 16-byte parts, then the high halves."""
+    lanes = first.type.count
+    half = 64 // (32 if first.type.element == ir.FloatType() else first.type.element.width)
+    return [
+        _pick(
+            builder,
+            first,
+            second,
+            (own + lane for part in range(side, lanes, 2 * half) for start in range(part, part + half, run)
+             for own in (0, lanes) for lane in range(start, start + run)),
+        )
+        for side in (0, half)
+    ]  # fmt: skip
+
+
+@intrinsic
+def transpose(_: Any, vectors: Any) -> Any:
+    """Bring together the lanes that a power of two of vectors have in each place, and cut the result into as many.
+
+    Each 16-byte part of the vectors is transposed on its own, since moving lanes between those is slow.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        groups, run = [[own] for own in cgutils.unpack_tuple(builder, args[0])], 1
+        while len(groups) > 1:
+            pairs = zip(groups[::2], groups[1::2], strict=True)
+            groups = [[own for both in zip(*pair, strict=True) for own in _zipped(builder, *both, run)] for pair in pairs]
+            run *= 2
+        return context.make_tuple(builder, vectors, groups[0])
+
+    return vectors(vectors), emit
+
+
 def _shuffle(order_of: Callable[[int], Iterable[int]]) -> Any:
     @intrinsic
     def shuffle(_: Any, vector: Any) -> Any:
@@ -288,8 +334,11 @@ def _shuffle(order_of: Callable[[int], Iterable[int]]) -> Any:
 
 evens = _shuffle(lambda lanes: range(0, lanes, 2))
 odds = _shuffle(lambda lanes: range(1, lanes, 2))
+low_half = _shuffle(lambda lanes: range(lanes // 2))
+high_half = _shuffle(lambda lanes: range(lanes // 2, lanes))
 each_twice = _shuffle(lambda lanes: (lane // 2 for lane in range(2 * lanes)))
 each_four_times = _shuffle(lambda lanes: (lane // 4 for lane in range(4 * lanes)))
+transpose_four = _shuffle(lambda lanes: (lane % 4 * 4 + lane // 4 for lane in range(lanes)))
 rotate_four = _shuffle(lambda lanes: ((lane + 4) % lanes for lane in range(lanes)))
 
 

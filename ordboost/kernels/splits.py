@@ -5,7 +5,7 @@ import numpy as np
 from ordboost.kernels.histograms import stripes_at
 from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.sampling import uniform
-from ordboost.kernels.simd import absolute, add_to, evens, load, maximum, odds, store, tile, where
+from ordboost.kernels.simd import absolute, add_to, evens, load, maximum, multiply_add, odds, store, tile, transpose, transpose_four, where
 from ordboost.kernels.state import GROUP, TILE, Candidates, Scratch, Search, Thinned, Trees
 
 
@@ -74,28 +74,32 @@ def _add_fits(sums: np.ndarray, lanes: tuple[int, ...], reg_lambda: float, const
     """Add one slot's share of sum(value x tail gradient) and of sum(value^2 x tail hessian)."""
     if sums[3] + sums[7] < 1e-9:  # no tail row
         return
-    total = tile(load(sums, 0, lanes), 64)
-    all_body_g, all_tail_g = evens(evens(total)), odds(evens(total))
-    all_body_h, all_tail_h = evens(odds(total)), odds(odds(total))
-    unsplit = all_body_g / (maximum(all_body_h, 0) + reg_lambda)
+    total = tile(load(sums, 0, lanes), 16)
+    all_body_g, all_body_h, all_tail_g, all_tail_h = transpose((total, total, total, total))
+    all_body_h = maximum(all_body_h, 0) + reg_lambda
     products, norms, signs = fits[0], fits[1], fits[2]
     for at in range(0, len(sums), TILE):
-        cells = load(sums, at, 64)
-        body_g, tail_g = evens(evens(cells)), odds(evens(cells))
-        body_h, tail_h = evens(odds(cells)), odds(odds(cells))
+        cells = load(sums, at, 16), load(sums, at + 16, 16), load(sums, at + 32, 16), load(sums, at + 48, 16)
+        body_g, body_h, tail_g, tail_h = transpose(cells)
         inside = body_g / (maximum(body_h, 0) + reg_lambda)
-        outside = (all_body_g - body_g) / (maximum(all_body_h - body_h, 0) + reg_lambda)
+        outside = (all_body_g - body_g) / (maximum(all_body_h - body_h, reg_lambda))
         if constrained:
-            wrong_way = (inside - outside) * load(signs, at >> 2, 16) < 0
+            wrong_way = (inside - outside) * transpose_four(load(signs, at >> 2, 16)) < 0
+            unsplit = all_body_g / all_body_h
             inside, outside = where(wrong_way, unsplit, inside), where(wrong_way, unsplit, outside)
-        add_to(products, at >> 2, inside * tail_g + outside * (all_tail_g - tail_g))
-        add_to(norms, at >> 2, inside * inside * tail_h + outside * outside * (all_tail_h - tail_h))
+        product = multiply_add(inside, tail_g, load(products, at >> 2, 16))
+        store(products, at >> 2, multiply_add(outside, all_tail_g - tail_g, product))
+        norm = multiply_add(inside * inside, tail_h, load(norms, at >> 2, 16))
+        store(norms, at >> 2, multiply_add(outside * outside, all_tail_h - tail_h, norm))
 
 
 @routine
 def _finish_scores(fits: np.ndarray, size: int, entries: int, gain_share: float) -> None:
     """Add up each entry's lanes, and leave its score, on the scale of a loss's fall, in fits[0]."""
     products, norms = fits[0], fits[1]
+    for sums in (products, norms):
+        for at in range(0, size, 16):
+            store(sums, at, transpose_four(load(sums, at, 16)))
     while size > entries:
         for sums in (products, norms):
             for at in range(0, size, 16):

@@ -53,10 +53,9 @@ class Sample(NamedTuple):
     rows: np.ndarray  # uint32 (places)
     cells: np.ndarray  # float32 (places x cell)
     bins: np.ndarray  # uint8 (groups, places x GROUP)
-    slots: np.ndarray  # uint16 (places): which histogram each row now belongs to
-    order: np.ndarray  # uint32 (places): the rows that moved to a new slot, sorted by it
-    ordered_cells: np.ndarray  # float32 (places x cell): their cells
-    bounds: np.ndarray  # int64 (chunks, slots + 2): where each new slot starts in `order`
+    order: np.ndarray  # uint32 (places): a chunk's places, with those of each slot together
+    ordered_cells: np.ndarray  # float32 (places x cell): in that order, for the new slots
+    bounds: np.ndarray  # int64 (chunks, slots, 2): each slot's range in `order`
     lanes: tuple[int, ...]  # as long as a cell
 
 
@@ -80,8 +79,8 @@ class Thinned(NamedTuple):
     low: np.ndarray  # uint8, in merged bins
     high: np.ndarray  # uint8
     n_bins: np.ndarray  # int64 (PHASES, columns)
-    strides: np.ndarray  # int64 (columns): how many bins are merged, less one
-    merged: np.ndarray  # uint8 (PHASES, strides, bins)
+    scales: np.ndarray  # uint16 (columns): a merged bin is min(bin, (bin x scale + shift) / 256)
+    shifts: np.ndarray  # uint16 (PHASES, columns)
 
 
 class Search(NamedTuple):

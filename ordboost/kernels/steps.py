@@ -41,7 +41,7 @@ def _fill(
     for slot in range(first_slot, 1 << level, stride):
         if level == 0:
             fill_root(rows, sample, thinned, scratch, chunks, group, columns, phase)
-        if level == 0 or fill_child(sample, scratch, chunks, group, len(columns), slot - parents):
+        if level == 0 or fill_child(sample, scratch, chunks, group, len(columns), slot):
             sum_candidates(thinned, scratch, columns, phase, sample.lanes, search.sums[stripe, slot, start:stop])
         else:
             clear(search.sums[stripe, slot, start:stop])
@@ -74,9 +74,8 @@ def perform(growth: Growth, scratch: Scratch, schedule: np.ndarray, counters: np
             pass  # the tree ended early
         elif step == ROUTE:
             _, _, position, offered = trees.splits[tree, level - 1]
-            low, high = np.int64(thinned.low[offered]), np.int64(thinned.high[offered])
-            split = (position, low, high - low)
-            route(sample, scratch, task, rows.chunks[task, 3], level, split, search.inside_is_smaller)
+            split = (position, np.int64(thinned.low[offered]), np.int64(thinned.high[offered]))
+            route(sample, scratch, task, level, split, search.inside_is_smaller)
         elif step == FILL:
             _fill(rows, sample, thinned, search, trees, scratch, tree, level, task)
         elif step == SCORE:
