@@ -26,7 +26,7 @@ class Grower:
         runs = itertools.groupby(longest, lambda step: step[0] in _ON_THE_ROOT)
         self.phases = [(on_root, list(steps)) for on_root, steps in runs]
         for member in self.members:
-            member.growth = _with_few_stripes(member.growth, -(-local.n_threads // len(self.members)))
+            member.growth = _on_a_worker(member.growth, -(-local.n_threads // len(self.members)))
 
     def grow(self, rounds: Sequence[state.Trees]) -> None:
         """Grow a round. The root's `rounds` become the trees."""
@@ -85,8 +85,8 @@ def _outcomes(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
     return [trees.depths[own], trees.splits[own], trees.slope_columns[own], growth.search.inside_is_smaller]
 
 
-def _with_few_stripes(growth: state.Growth, n_threads: int) -> state.Growth:
+def _on_a_worker(growth: state.Growth, n_threads: int) -> state.Growth:
     """Each stripe costs a merge. A local fit cuts many to suit any number of threads, but a worker knows its own."""
     sample, search = growth.sample, growth.search
     wanted = max(1, len(sample.rows) // _PLACES_A_STRIPE, 4 * (n_threads - 1) // max(len(sample.bins), 1))
-    return growth._replace(search=search._replace(sums=search.sums[:wanted]))
+    return growth._replace(search=search._replace(sums=search.sums[:wanted], is_partial=True))

@@ -99,7 +99,7 @@ def _side_by_side(bins: np.ndarray, starts: np.ndarray, first_row: int, block: n
             store(block, (row - first_row + 16 + 2 * part) * GROUP, high_half(parts[part]))
 
 
-@routine
+@inlined
 def fill_child(
     sample: Sample, scratch: Scratch, chunks: tuple[int, int], group: int, n_columns: int, slot: int
 ) -> bool:
@@ -116,12 +116,15 @@ def fill_child(
 
 @inlined
 def _add_row(histograms: np.ndarray, bins: np.ndarray, place: int, n_columns: int, values: Vector, cell: int) -> None:
-    for position in range(GROUP):  # a fixed count, so that the loop is unrolled
-        if position < n_columns:
+    if n_columns == GROUP:
+        for position in range(GROUP):  # a fixed count, so that the loop is unrolled
+            add_to(histograms, (position * BIN_STRIDE + bins[np.uint64(place * GROUP + position)]) * cell, values)
+    else:
+        for position in range(n_columns):
             add_to(histograms, (position * BIN_STRIDE + bins[np.uint64(place * GROUP + position)]) * cell, values)
 
 
-@routine
+@inlined
 def sum_candidates(
     thinned: Thinned, scratch: Scratch, columns: np.ndarray, phase: int, lanes: tuple[int, ...], sums: np.ndarray
 ) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from ordboost.kernels.histograms import stripes_at
 from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.sampling import uniform
-from ordboost.kernels.simd import absolute, add_to, evens, load, maximum, multiply_add, odds, store, tile, transpose, transpose_four, where
+from ordboost.kernels.simd import absolute, add_to, add_up, evens, load, maximum, multiply_add, odds, store, tile, transpose, transpose_four, where
 from ordboost.kernels.state import GROUP, TILE, Candidates, Scratch, Search, Thinned, Trees
 
 
@@ -45,13 +45,12 @@ def score_group(
     parents = (1 << level) >> 1
     for slot in range(parents, 1 << level):
         merge_stripes(search.sums, level, slot, start, stop)
-        smaller = search.sums[0, slot, start:stop]
-        _add_fits(smaller, lanes, search.reg_lambda, search.constrained, fits)
-        if level:
-            larger = search.sums[0, slot - parents, start:stop]
+        smaller, larger = search.sums[0, slot, start:stop], search.sums[0, slot - parents, start:stop]
+        if level and add_up(absolute(load(smaller, 0, lanes))):
             for at in range(0, stop - start, TILE):
                 store(larger, at, load(larger, at, 64) - load(smaller, at, 64))
-            _add_fits(larger, lanes, search.reg_lambda, search.constrained, fits)
+        for own in range(2 if level else 1):
+            _add_fits(larger if own else smaller, lanes, search.reg_lambda, search.constrained, fits)
     _finish_scores(fits, (stop - start) // 4, (stop - start) // cell, search.gain_share)
     seed = np.int64(trees.seeds[tree]) + level + 1
     _keep_best(candidates.sets, first, search, columns, fits[0], group, seed, trees.splits[tree, :level])

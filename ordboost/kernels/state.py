@@ -84,7 +84,10 @@ class Thinned(NamedTuple):
 
 
 class Search(NamedTuple):
-    """A split leaves the larger child in its parent's slot, and opens a new slot for the smaller."""
+    """A split leaves the larger child in its parent's slot, and opens a new slot for the smaller.
+
+    Most slots of a deep tree are empty. Unless sums are still to be added up, only their totals are cleared.
+    """
 
     sums: np.ndarray  # float32 (stripes, slots, entries x cell): by ranges of chunks, a group's total and insides
     gains: np.ndarray  # float64 (groups): the best candidate of each group...
@@ -97,6 +100,7 @@ class Search(NamedTuple):
     gain_share: float  # 0 scores a split by the cosine of its held-out fit, 1 by its held-out gain
     score_noise: float  # relative noise on each column's gain
     constrained: bool
+    is_partial: bool = False  # other workers' sums will be added
 
 
 class Leaves(NamedTuple):

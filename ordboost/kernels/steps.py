@@ -8,7 +8,7 @@ import numpy as np
 
 from ordboost.kernels.atomics import increment, read, yield_core
 from ordboost.kernels.histograms import fill_child, fill_root, route, slot_tasks_at, stripes_at, sum_candidates
-from ordboost.kernels.jit import kernel, routine
+from ordboost.kernels.jit import inlined, kernel
 from ordboost.kernels.leaf_values import enforce_monotony, newton_step, record_tree, search_line
 from ordboost.kernels.leaves import advance, find_leaves, sum_leaves, total_leaves
 from ordboost.kernels.sampling import draw_sample
@@ -20,7 +20,7 @@ TRIALS = 6  # of a line search
 DRAWN, DONE, STOP, COUNTERS = 0, 16, 32, 48  # each counter on its own cache line
 
 
-@routine
+@inlined
 def _fill(
     rows: Rows,
     sample: Sample,
@@ -44,7 +44,8 @@ def _fill(
         if level == 0 or fill_child(sample, scratch, chunks, group, len(columns), slot):
             sum_candidates(thinned, scratch, columns, phase, sample.lanes, search.sums[stripe, slot, start:stop])
         else:
-            clear(search.sums[stripe, slot, start:stop])
+            is_added_up = n_stripes > 1 or search.is_partial
+            clear(search.sums[stripe, slot, start : stop if is_added_up else start + len(sample.lanes)])
 
 
 @kernel
