@@ -5,11 +5,14 @@ import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import numpy as np
+
 from ordboost.memory import free_memory
 
 _CALLS_A_THREAD = 16
+_ROWS_A_SLICE = 1 << 16  # whose temporary arrays stay in the cache
 _CELLS_ALWAYS_AFFORDED = 32_000_000  # a cell at work takes up to 32 bytes, so these take 1 GB...
-_FREE_BYTES_A_CELL = 640  # ...and more may take a twentieth of the free memory
+_FREE_BYTES_A_CELL = 320  # ...and more may take a tenth of the free memory
 
 
 @functools.cache
@@ -71,3 +74,16 @@ def run_all[Item, Result](
             abort()
             wait(futures)
         raise
+
+
+def in_slices(function: Callable[[slice], object], n_rows: int, n_threads: int) -> None:
+    """Call the function on consecutive slices of so many rows."""
+    starts = range(0, n_rows, _ROWS_A_SLICE)
+    run_all(function, (slice(start, min(start + _ROWS_A_SLICE, n_rows)) for start in starts), n_threads)
+
+
+def taken(values: np.ndarray, rows: np.ndarray, n_threads: int) -> np.ndarray:
+    """`values[rows]`, which on a long table mostly waits for memory."""
+    out = np.empty((len(rows), *values.shape[1:]), values.dtype)
+    in_slices(lambda own: values.take(rows[own], 0, out[own], "clip"), len(rows), n_threads)
+    return out

@@ -56,7 +56,7 @@ def member_for(frame, loss, targets, planned_on=None, averaged_type=StatisticTar
     plan, dataset = plan_for(frame, Objective.of(loss, planned_on), planned_on, **settings)
     averaged = averaged_type(plan.objective.statistic_targets(targets).values, len(targets))
     members = LocalMembers(plan, targets, local_folds(plan, targets, len(targets)), 1)
-    members.fill(lambda spec: encoder_for(spec, dataset.table, averaged), averaged, 1)
+    members.fill(lambda spec: encoder_for(spec, dataset.table, averaged), averaged)
     [member] = members.members
     member.fit_effects, member.targets, member.sampler = members.fit_effects, targets, TreeSampler(member.plan, loss)
     return member

@@ -71,17 +71,22 @@ def _forest(run: Run, index: int, features: dict[Feature, int], total_weight: fl
         feature, low, high = _question(run, *columns[column], *bins)
         feature_of_column[column] = features.setdefault(feature, len(features))
         questions.append((features[feature], low, high))
-    leaves = np.arange(1 << member.settings.max_depth) < 1 << depths[:, None]
+    leaves = np.flatnonzero(np.arange(1 << member.settings.max_depth) < 1 << depths[:, None])
+
+    def of_leaves(name: str) -> np.ndarray:
+        padded = _kept(run, index, name)
+        return padded.reshape(-1, padded.shape[2]).take(leaves, axis=0)
+
     scale = (run.plan.objective.units.scale * member.weight / total_weight).astype(np.float32)
-    covers, moments = _kept(run, index, "covers")[leaves].T
+    covers, moments = of_leaves("covers").T
     return Forest(
         depths=depths,
         stages=np.arange(len(depths)),
         slope_features=feature_of_column[slope_columns],
         slope_origins=np.append(member.candidates.n_bins // 2, 0)[slope_columns],
         splits=np.array(questions, np.int64).reshape(-1, 3)[which],
-        values=_kept(run, index, "values")[leaves] * scale,
-        slopes=_kept(run, index, "slopes")[leaves] * scale,
+        values=of_leaves("values") * scale,
+        slopes=of_leaves("slopes") * scale,
         covers=covers,
         centres=moments / np.maximum(covers, np.float32(1e-30)),
     )

@@ -12,8 +12,10 @@ import numpy as np
 from ordboost.boosting.plan import Blocks, FitPlan, Validation
 from ordboost.dataset.targets import Targets, Total, unchanged
 from ordboost.features.order import Order
+from ordboost.threads import run_all
 
 BODY_SHARES = (0.45, 0.72)  # of the training rows
+_ROWS_A_PACK, _MOST_PACKS = 1 << 17, 128  # a pack stays in the cache, and more would be dealt out in crumbs
 _FEWEST_SCORED = 500  # of new groups: on fewer rows, the loss is too noisy to stop by
 
 
@@ -49,6 +51,7 @@ class Splitter:
     total: Total = unchanged
     lots: np.ndarray | None = None  # random groups, which stand in for single rows on a cluster
     span_shares: Sequence[float] = ()
+    n_threads: int = 1
 
     def folds(self, plan: FitPlan) -> list[Fold]:
         rows, validation = np.arange(self.n_learning, dtype=np.int32), plan.validation
@@ -76,7 +79,7 @@ class Splitter:
         return (start, stop) if self.total(np.array([len(dealt.rows) - stop + start])).any() else (0, 0)
 
     def _sorted(self, rows: np.ndarray, by: Blocks) -> _Sorted:
-        rows, blocks = self.rng.permutation(rows), None
+        rows, blocks = _shuffled(rows, self.rng, self.n_threads), None
         if (groups := self.lots if by == "rows" else self.targets.groups) is not None:
             blocks = self.shared_rng.permutation(len(self.total(np.bincount(groups[rows]))))[groups[rows]]
             rows, blocks = _by_block(rows, blocks)
@@ -107,11 +110,24 @@ class Splitter:
         return new if n_new >= max(n_all / 4, min(_FEWEST_SCORED, n_all)) else slice(None)
 
 
+def _shuffled(rows: np.ndarray, rng: np.random.Generator, n_threads: int) -> np.ndarray:
+    """A long table is shuffled in packs, which are dealt out evenly to as many hands. Each hand is shuffled again."""
+    if (n_packs := min(len(rows) // _ROWS_A_PACK, _MOST_PACKS)) < 2:
+        return rng.permutation(rows)
+    packs, rngs = np.array_split(rows, n_packs), rng.spawn(n_packs)
+    dealt = run_all(lambda at: np.array_split(rngs[at].permutation(packs[at]), n_packs), range(n_packs), n_threads)
+
+    def hand(at: int) -> np.ndarray:
+        return rngs[at].permutation(np.concatenate([pack[at] for pack in dealt]))
+
+    return np.concatenate(run_all(hand, range(n_packs), n_threads))
+
+
 def _by_block(rows: np.ndarray, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     places = np.argsort(blocks, kind="stable")
     return rows[places], blocks[places]
 
 
-def local_folds(plan: FitPlan, targets: Targets, n_learning: int) -> list[Fold]:
+def local_folds(plan: FitPlan, targets: Targets, n_learning: int, n_threads: int = 1) -> list[Fold]:
     rng = np.random.default_rng(plan.seed)
-    return Splitter(targets, n_learning, rng, rng).folds(plan)
+    return Splitter(targets, n_learning, rng, rng, n_threads=n_threads).folds(plan)

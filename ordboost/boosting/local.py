@@ -20,12 +20,13 @@ from ordboost.dataset import Dataset, Targets
 from ordboost.dataset.targets import Total, unchanged
 from ordboost.dataset.variants import span_of, ungrouped, with_time
 from ordboost.features.encoding import CellEncoder, Encoder, KeyEncoder, encoder_for
+from ordboost.features.oblique import MOST_ROWS
 from ordboost.features.order import Order
-from ordboost.features.specs import FeatureSpec, KeySpec, WordSpec
+from ordboost.features.specs import FeatureSpec, KeySpec, ObliqueSpec, WordSpec
 from ordboost.features.statistics import StatisticTargets
 from ordboost.features.table import Table
 from ordboost.kernels import state
-from ordboost.threads import column_threads, run_all
+from ordboost.threads import column_threads, run_all, taken
 
 EncoderOf = Callable[[FeatureSpec], Encoder]
 
@@ -57,8 +58,10 @@ class LocalBackend:
         waiting = _encoders(specs, self.dataset.table, averaged, n_threads)
         self.dataset = replace(self.dataset, table=self.dataset.table.storing([]))
         pa.default_memory_pool().release_unused()  # what reading the columns left behind
-        members = self.members_type(plan, targets, local_folds(plan, targets, n_learning), self.n_threads)
-        members.fill(waiting.pop, averaged, n_threads)
+        members = self.members_type(
+            plan, targets, local_folds(plan, targets, n_learning, self.n_threads), self.n_threads
+        )
+        members.fill(waiting.pop, averaged)
         return members
 
 
@@ -77,7 +80,7 @@ class LocalMembers:
         check_footprint(plan, len(folds[0].order.rows))
         self.plan, self.n_threads, self.total, learnt = plan, n_threads, total, plan.objective.tamed(targets)
         self.members = [
-            Member(plan, own, _by_recency(learnt, own.half_life, fold.order, total), fold)
+            Member(plan, own, _by_recency(learnt, own.half_life, fold.order, total), fold, n_threads)
             for own, fold in zip(plan.members, folds, strict=True)
         ]
         self.scored_rows = {member.plan.fold: member.fold.scored_rows for member in self.members}
@@ -86,12 +89,13 @@ class LocalMembers:
         self.statistics: Statistics = {}
         self.fitters: dict[Member, dict[FeatureSpec, EffectFitter]] = {member: {} for member in self.members}
 
-    def fill(self, encoder_of: EncoderOf, averaged: StatisticTargets, n_threads: int, keep: bool = True) -> None:
+    def fill(self, encoder_of: EncoderOf, averaged: StatisticTargets, keep: bool = True) -> None:
         """Write the members' columns, a spec at a time. With `keep`, also learn the statistics that a model needs."""
         places: dict[FeatureSpec, list[tuple[Member, np.ndarray, np.ndarray]]] = {}
         for member in self.members:
             needs_labels = any(isinstance(spec, KeySpec | WordSpec) for spec in member.plan.features)
-            in_order, bins = averaged.values.take(member.order.rows[: None if needs_labels else 0], axis=0), member.bins
+            in_order = taken(averaged.values, member.order.rows[: None if needs_labels else 0], self.n_threads)
+            bins = member.bins
             for spec in member.plan.features:
                 own, bins = bins[: len(spec.splits)], bins[len(spec.splits) :]
                 places.setdefault(spec, []).append((member, in_order, own))
@@ -105,7 +109,9 @@ class LocalMembers:
             if keep:
                 self.statistics[spec] = encoder.statistics()
 
-        run_all(fill, places, n_threads)
+        # A network takes long even on few rows. Workers must add up their sums in the same order.
+        n_rows = max(len(averaged.values), MOST_ROWS * any(isinstance(spec, ObliqueSpec) for spec in places))
+        run_all(fill, places, column_threads(self.n_threads, n_rows) if self.total is unchanged else 1)
 
     def grow(self, rounds: Sequence[state.Trees]) -> Sequence[state.Trees]:
         for member, trees in zip(self.members, rounds, strict=True):

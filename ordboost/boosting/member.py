@@ -23,10 +23,10 @@ _CELLS_A_THREAD = 100_000  # rows x columns of a tree that keep one more thread 
 class Member:
     """Work is handed out as jobs, so that all members' jobs can share one pool of threads."""
 
-    def __init__(self, fit: FitPlan, plan: MemberPlan, targets: Targets, fold: Fold) -> None:
+    def __init__(self, fit: FitPlan, plan: MemberPlan, targets: Targets, fold: Fold, n_threads: int = 1) -> None:
         self.plan, self.objective, self.fold, self.order = plan, fit.objective, fold, fold.order
         loss, settings, order = fit.objective.loss, plan.settings, fold.order
-        rows = workspace.rows_of(fit.objective, targets, order, plan.n_columns, settings.subsample)
+        rows = workspace.rows_of(fit.objective, targets, order, plan.n_columns, settings.subsample, n_threads)
         sample = workspace.sample_of(rows, loss, settings, plan.n_groups)
         search = workspace.search_of(plan, sample)
         # The saved leaves are fitted on every learning row, and never on an eval_set.

@@ -10,6 +10,7 @@ from ordboost.features.order import Order
 from ordboost.kernels import state
 from ordboost.kernels.simd import aligned_zeros
 from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, MODELS, MOMENTS
+from ordboost.threads import in_slices
 
 _PADDING = BLOCK + 64  # rows that vectors may read past the last
 _ROWS_A_STRIPE = 12_000  # at least, so that merging it takes a twentieth of the time that filling it does
@@ -27,14 +28,21 @@ def cell_size(loss: Loss) -> int:
     return 8 if loss.n_outputs == 1 else 16
 
 
-def rows_of(objective: Objective, known: Targets, order: Order, n_columns: int, subsample: float) -> state.Rows:
+def rows_of(
+    objective: Objective, known: Targets, order: Order, n_columns: int, subsample: float, n_threads: int
+) -> state.Rows:
     """The rows' targets and starting scores. Their bins are left to the encoders."""
     loss, units, n_rows = objective.loss, objective.units, len(order.rows)
     outputs, padded = padded_outputs(loss), (n_rows + _PADDING) // 64 * 64 + 64
     targets, scores = aligned_zeros((padded, outputs)), aligned_zeros((padded, outputs, MODELS))
-    targets[:n_rows, : loss.n_outputs] = loss.kernel_targets(known.values.take(order.rows, axis=0), units)
-    offsets = 0 if known.offsets is None else known.offsets[order.rows]
-    scores[:n_rows, : loss.n_outputs] = ((units.bias - units.centre + offsets) / units.scale)[..., None]
+
+    def start(places: slice) -> None:
+        targets[places, : loss.n_outputs] = loss.kernel_targets(known.values.take(order.rows[places], axis=0), units)
+        offsets = 0 if known.offsets is None else known.offsets[order.rows[places]]
+        first = (units.bias - units.centre + offsets) / units.scale
+        scores[places, : loss.n_outputs] = first.astype(np.float32)[..., None]
+
+    in_slices(start, n_rows, n_threads)
     scores[:, loss.n_outputs :] = loss.padding_score
     parameters = np.ones((max(outputs, 4), MODELS), np.float32)
     parameters[: loss.n_outputs if outputs > 1 else None] = loss.kernel_parameters(units)[:, None]

@@ -79,8 +79,7 @@ class Shard:
             targets, n_learning, rng, np.random.default_rng(plan.seed), self.workers.total, lots, _SPAN_SHARES
         )
         members = LocalMembers(plan, targets, splitter.folds(plan), self.n_threads, self.workers.total)
-        # On one thread, because the shards must merge their statistics in the same order.
-        members.fill(partial(encoder_for, table=table, targets=averaged), averaged, n_threads=1)
+        members.fill(partial(encoder_for, table=table, targets=averaged), averaged)
         self.grower = Grower(self.workers, members)
         scored = {fold: replace(own, times=None, groups=None) for fold, own in members.scored.items()}
         statistics = [] if self.workers.rank else [members.statistics[spec] for spec in plan.features]

@@ -61,10 +61,10 @@ def recorded(
     model, run, dataset, params = fit.model, fit.run, backend.dataset, estimator.get_params(deep=False)
     del params["device"]  # so that a loaded model warm-starts on any machine
     first, roles, marks = run.plan.members[0], dataset.roles, None
-    warm = backend if isinstance(backend, WarmBackend) else None
+    warm, n_threads = backend if isinstance(backend, WarmBackend) else None, thread_count(estimator.n_jobs)
     try:
         if not run.stopped_by and (earlier := warm.earlier.record.row_marks if warm else []) is not None:
-            marks = [*earlier, row_marks(model, dataset, earlier, thread_count(estimator.n_jobs))]
+            marks = [*earlier, row_marks(model, dataset, earlier, n_threads)]
     except KeyboardInterrupt as interruption:
         run.stopped_by = interruption
     settings: dict[str, Any] = {"n_estimators": model.forest.n_stages, "n_members": fit.n_members}
@@ -93,10 +93,8 @@ def recorded(
     model = replace(model, offset_column=roles.offset_column, exposure_column=roles.exposure_column)
     model = replace(model, classes=dataset.classes, outputs=outputs, record=record)
     try:
-        is_random = run.plan.validation.hold_out in ("rows", "groups")
-        return (
-            model if run.stopped_by else with_baseline(model, dataset, counted, run.best_scores if is_random else None)
-        )
+        random_scores = run.best_scores if run.plan.validation.hold_out in ("rows", "groups") else None
+        return model if run.stopped_by else with_baseline(model, dataset, counted, random_scores, n_threads)
     except KeyboardInterrupt as interruption:
         run.stopped_by = interruption
         return model

@@ -48,10 +48,12 @@ def most_relied_on(model: Model, shares: np.ndarray) -> list[int]:
     return read[:_MOST_COLUMNS]
 
 
-def with_baseline(model: Model, dataset: Dataset, counted: Tallies, held_out_scores: np.ndarray | None) -> Model:
+def with_baseline(
+    model: Model, dataset: Dataset, counted: Tallies, held_out_scores: np.ndarray | None, n_threads: int
+) -> Model:
     """`held_out_scores` are those of a random part of the learning rows, if the fit has any."""
     known, fields = dataset.table.schema.fields, list(model.schema.fields)
-    sample = BinnedSample(model, dataset.table.sources[0])
+    sample = BinnedSample(model, dataset.table.sources[0], n_threads)
     shares = sample.importances()
     gated = () if model.gate is None else model.features[model.gate].fields
     clocks = {known[field].column for field in gated if known[field].part == "trend"}

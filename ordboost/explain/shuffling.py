@@ -20,27 +20,30 @@ from ordboost.kernels.simd import aligned_zeros
 from ordboost.model.binner import Binner
 from ordboost.model.model import Model
 from ordboost.model.record import Pair
+from ordboost.threads import run_all
 
 _ROWS = (500, 4000)  # enough to tell a share to about a tenth, or a thirtieth, of itself
-_CELLS = 1 << 22  # rows x features, or rows x outputs x 1,000, which a wide model reaches first
+_CELLS = 1 << 22  # rows x features, trees or thousands of outputs, whichever is most
 _USED = 1e-12  # of the total: keeps a column that no sampled row shows apart from one that no tree reads
 _PAIRED_COLUMNS = 10  # the most important, since a pair is no stronger than either column. Their pairs number 45...
 _ROWS_TO_A_PAIRED_ROW = 8  # ...so they take fewer rows, to cost about as much as the importances
+_SPLITS_A_THREAD = 100  # on each column. With fewer, the threads would mostly wait for Python
 _ROUNDING = 1e-9  # of the total: what float32 sums leave between columns that never meet
 
 
 class BinnedSample:
-    def __init__(self, model: Model, source: Source) -> None:
-        self.model, self.rng = model, np.random.default_rng(0)
-        size = int(np.clip(_CELLS // max(len(model.features), 1000 * len(model.bias)), *_ROWS))
+    def __init__(self, model: Model, source: Source, n_threads: int) -> None:
+        self.model, self.n_threads, self.rng = model, n_threads, np.random.default_rng(0)
+        size = int(np.clip(_CELLS // max(len(model.features), len(model.forest), 1000 * len(model.bias)), *_ROWS))
         if source.n_rows > size:
             source = source.take(np.sort(self.rng.choice(source.n_rows, size, replace=False)))
         self.n_rows, self.offsets = source.n_rows, sum(model.offsets(source).values())
         self.values = model.schema.read(source, model.binner.fields)
         self.bins = model.binner.bins(self.values, 0, self.n_rows)
+        self.sums = model.evaluator.sum(self.bins, self.n_rows)
 
     def raw_scores(self) -> np.ndarray:
-        return self.model.evaluator.sum(self.bins, self.n_rows) + self.model.bias + self.offsets
+        return self.sums + self.model.bias + self.offsets
 
     def importances(self) -> np.ndarray:
         return self._changes / (self._changes.sum() or 1)
@@ -56,18 +59,32 @@ class BinnedSample:
             for column in columns if len(splits) else ():
                 splits_of.setdefault(column, []).append(splits)
         joined = {column for columns in players.columns if len(columns) > 1 for column in columns}
-        changes, shuffled = np.zeros(len(model.schema.columns)), self.bins.copy()
-        for column, parts in splits_of.items():
-            splits = np.concatenate(parts)
-            trees, rows = np.unique(owners[splits]), np.unique(model.evaluator.splits[splits, 0])
-            if column in joined:  # a cross or a combination keeps its other columns' values
-                shuffled[rows] = model.binner.bins(self.values | self._taken([column], order), 0, self.n_rows)[rows]
-            else:
-                shuffled[rows, : self.n_rows] = self.bins[rows[:, None], order]
-            before, after = (model.evaluator.sum(own, self.n_rows, trees) for own in (self.bins, shuffled))
-            changes[column], shuffled[rows] = np.square(after - before, dtype=np.float64).mean(), self.bins[rows]
+        changes = np.zeros(len(model.schema.columns))
+        n_threads = min(self.n_threads, 1 + len(owners) // (_SPLITS_A_THREAD * len(splits_of) + 1))
+
+        def measure(columns: list[int]) -> None:
+            shuffled = self.bins.copy()
+            for column in columns:
+                splits = np.concatenate(splits_of[column])
+                rows = np.unique(model.evaluator.splits[splits, 0])
+                if column in joined:  # a cross or a combination keeps its other columns' values
+                    values = self.values | self._taken([column], order)
+                    shuffled[rows] = model.binner.bins(values, 0, self.n_rows)[rows]
+                else:
+                    shuffled[rows, : self.n_rows] = self.bins[rows[:, None], order]
+                changes[column] = np.square(self._change(shuffled, np.unique(owners[splits])), dtype=np.float64).mean()
+                shuffled[rows] = self.bins[rows]
+
+        run_all(measure, (list(splits_of)[first::n_threads] for first in range(n_threads)), n_threads)
         changes[list(splits_of)] += _USED * (changes.sum() or 1)
         return changes
+
+    def _change(self, bins: np.ndarray, trees: np.ndarray) -> np.ndarray:
+        """Of the sums, under bins that only these trees can tell from the sample's own."""
+        evaluator = self.model.evaluator
+        if 2 * len(trees) > len(self.model.forest):
+            return evaluator.sum(bins, self.n_rows) - self.sums
+        return evaluator.sum(bins, self.n_rows, trees) - evaluator.sum(self.bins, self.n_rows, trees)
 
     def pairs(self) -> list[Pair]:
         """What shuffling two columns does beyond the sum of shuffling each, in the units of the importances."""

@@ -215,13 +215,15 @@ class FixedEncoder(Encoder):
 class ObliqueEncoder(Encoder):
     def __init__(self, spec: ObliqueSpec, table: Table, targets: StatisticTargets) -> None:
         self.spec, self.table, self.targets, self.sums = spec, table.storing([]), targets, list[Binned]()
+        self._learnt_in: Order | None = None
 
     def fill(self, order: Order, values: np.ndarray, out: np.ndarray) -> None:
-        numbers, body = {field: self.table.numbers(field) for field in self.spec.fields}, order.rows[: order.cuts[0]]
-        rows = self.targets.drawn(body, MOST_ROWS)
-        inputs = np.stack([own[rows] for own in numbers.values()], axis=1, dtype=np.float64)
-        inputs, targets = self.targets.joined(inputs, self.targets.values[rows])
-        self.sums = learn_sums(self.spec.fields, inputs, targets, self.spec.seed)
+        numbers = {field: self.table.numbers(field) for field in self.spec.fields}
+        if order is not self._learnt_in:
+            rows = self.targets.drawn(order.rows[: order.cuts[0]], MOST_ROWS)
+            inputs = np.stack([own[rows] for own in numbers.values()], axis=1, dtype=np.float64)
+            inputs, targets = self.targets.joined(inputs, self.targets.values[rows])
+            self.sums, self._learnt_in = learn_sums(self.spec.fields, inputs, targets, self.spec.seed), order
         for own, column in zip(self.sums, out, strict=True):
             take_bins(
                 to_bins(number_of(own, [numbers[field] for field in own.fields]), own.borders), order.rows, column

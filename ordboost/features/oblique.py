@@ -50,10 +50,10 @@ def _gradients(inputs: np.ndarray, targets: np.ndarray, rng: np.random.Generator
     last[:, HIDDEN] = np.log(means / np.maximum(1 - means, 1e-6))
     n_steps = min(_MOST_STEPS, len(inputs) // _ROWS_A_STEP)
     train(inputs, targets, n_steps, parameters, np.zeros((4, len(parameters)), np.float32))
-    units = first @ middle[:-1]
-    hidden = np.maximum(inputs[: _ROWS_ASKED // n_targets] @ units + middle[-1], 0)
-    slopes = 1 - np.tanh((hidden @ last[:, :HIDDEN].T + last[:, HIDDEN]) / 2) ** 2  # of the logistic curve
-    return ((slopes[:, :, None] * last[:, :HIDDEN] * (hidden > 0)[:, None]) @ units.T).reshape(-1, n_inputs)
+    units = _product(first, middle[:-1])
+    hidden = np.maximum(_product(inputs[: _ROWS_ASKED // n_targets], units) + middle[-1], 0)
+    slopes = 1 - np.tanh((_product(hidden, last[:, :HIDDEN].T) + last[:, HIDDEN]) / 2) ** 2  # of the logistic curve
+    return _product((slopes[:, :, None] * last[:, :HIDDEN] * (hidden > 0)[:, None]).reshape(-1, HIDDEN), units.T)
 
 
 def _clustered(gradients: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -64,6 +64,11 @@ def _clustered(gradients: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     directions = gradients[rng.choice(len(lengths), N_DIRECTIONS, replace=False, p=lengths / lengths.sum())]
     for _ in range(_CLUSTERING_ROUNDS):
         directions = directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300)
-        nearest = (gradients @ directions.T).argmax(axis=1)
-        directions = 1e-12 * directions + (nearest == np.arange(N_DIRECTIONS)[:, None]) @ gradients
+        nearest = _product(gradients, directions.T).argmax(axis=1)
+        directions = 1e-12 * directions + _product(nearest == np.arange(N_DIRECTIONS)[:, None], gradients)
     return directions / (np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300)
+
+
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Without BLAS, whose rounding depends on its threads, which then spin on the cores that the trees need."""
+    return np.einsum("ij,jk", left, right)

@@ -6,6 +6,7 @@ Specs compare by identity, so members that share a spec share the work of encodi
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import ClassVar
 
 import numpy as np
 
@@ -146,13 +147,16 @@ class FixedSpec:
         return (self.field,)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class ObliqueSpec:
-    """Weighted sums of some numbers, learnt from one member's first body. No tail row's label has a part in them."""
+    """Weighted sums of some numbers, learnt from one member's first body. No tail row's label has a part in them.
+
+    This spec compares by value, and so stays the same from one trial of a member to the next.
+    """
 
     fields: tuple[int, ...]
     seed: int = 0
-    splits: tuple[Splits, ...] = thresholds(N_BORDERS + 2, N_BORDERS // 2) * N_DIRECTIONS
+    splits: ClassVar[tuple[Splits, ...]] = thresholds(N_BORDERS + 2, N_BORDERS // 2) * N_DIRECTIONS
 
 
 @dataclass(frozen=True, eq=False)

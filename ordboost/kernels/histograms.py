@@ -3,7 +3,20 @@
 import numpy as np
 
 from ordboost.kernels.jit import inlined, routine
-from ordboost.kernels.simd import Vector, add_to, cast, high_half, load, low_half, minimum, on_stack, splat, store, tile, transpose
+from ordboost.kernels.simd import (
+    Vector,
+    add_to,
+    cast,
+    high_half,
+    load,
+    low_half,
+    minimum,
+    on_stack,
+    splat,
+    store,
+    tile,
+    transpose,
+)
 from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, Rows, Sample, Scratch, Thinned
 
 _MOST_SLOT_TASKS = 32  # more would each be too short to be worth a ticket

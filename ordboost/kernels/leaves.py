@@ -6,9 +6,7 @@ from ordboost.kernels.derivatives import derive
 from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.simd import Vector, add_to, cast, join, load, splat, store, to_float, where
 from ordboost.kernels.splits import clear
-from ordboost.kernels.state import BLOCK, MODELS, MOMENTS, Candidates, Leaves, Rows, Scratch, Trees
-
-_MODEL_OF_LANE = np.arange(16, dtype=np.float32) % MODELS
+from ordboost.kernels.state import BLOCK, MODEL_OF_LANE, MOMENTS, Candidates, Leaves, Rows, Scratch, Trees
 
 
 @inlined
@@ -139,7 +137,7 @@ def total_leaves(rows: Rows, leaves: Leaves, moment: int, sloped: bool) -> None:
         clear(sums)
         for chunk in range(len(rows.chunks)):
             partial, segment = leaves.partial_sums[chunk], rows.chunks[chunk, 2]
-            may_see = load(_MODEL_OF_LANE, 0, rows.lanes) >= segment
+            may_see = load(MODEL_OF_LANE, 0, rows.lanes) >= segment
             for at in range(0, len(sums), len(rows.lanes)):
                 own = load(partial, at * MOMENTS + moment * len(rows.lanes), rows.lanes)
                 add_to(sums, at, cast(where(may_see, own, 0), np.float64))

@@ -315,7 +315,9 @@ def transpose(_: Any, vectors: Any) -> Any:
         groups, run = [[own] for own in cgutils.unpack_tuple(builder, args[0])], 1
         while len(groups) > 1:
             pairs = zip(groups[::2], groups[1::2], strict=True)
-            groups = [[own for both in zip(*pair, strict=True) for own in _zipped(builder, *both, run)] for pair in pairs]
+            groups = [
+                [own for both in zip(*pair, strict=True) for own in _zipped(builder, *both, run)] for pair in pairs
+            ]
             run *= 2
         return context.make_tuple(builder, vectors, groups[0])
 

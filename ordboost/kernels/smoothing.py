@@ -22,15 +22,16 @@ def smooth(
         level = slope = covariance = 0.0
         level_variance, slope_variance = first, tilt
         for period in range(observed.shape[1]):
-            spread = level_variance + shock + noises[series, period]
+            precision = 1 / (level_variance + shock + noises[series, period])
             error = observed[series, period] - level
-            if spread < np.inf:
-                deviance += math.log(spread) + error * error / spread
-            for place, value in enumerate((level, level_variance, covariance, error / spread, 1 / spread)):
+            if precision:
+                deviance += error * error * precision - math.log(precision)
+            surprise = error * precision
+            for place, value in enumerate((level, level_variance, covariance, surprise, precision)):
                 work[period, place] = value
-            level, slope = level + level_variance * error / spread, slope + covariance * error / spread
-            slope_variance -= covariance * covariance / spread
-            kept = 1 - level_variance / spread
+            level, slope = level + level_variance * surprise, slope + covariance * surprise
+            slope_variance -= covariance * covariance * precision
+            kept = 1 - level_variance * precision
             level_variance, covariance = level_variance * kept, covariance * kept
             level, slope = level + slope, damping * slope
             level_variance += 2 * covariance + slope_variance + step

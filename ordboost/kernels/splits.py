@@ -5,7 +5,21 @@ import numpy as np
 from ordboost.kernels.histograms import stripes_at
 from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.sampling import uniform
-from ordboost.kernels.simd import absolute, add_to, add_up, evens, load, maximum, multiply_add, odds, store, tile, transpose, transpose_four, where
+from ordboost.kernels.simd import (
+    absolute,
+    add_to,
+    add_up,
+    evens,
+    load,
+    maximum,
+    multiply_add,
+    odds,
+    store,
+    tile,
+    transpose,
+    transpose_four,
+    where,
+)
 from ordboost.kernels.state import GROUP, TILE, Candidates, Scratch, Search, Thinned, Trees
 
 

@@ -17,6 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 MODELS = 4
+MODEL_OF_LANE = np.arange(16, dtype=np.float32) % MODELS
 BLOCK = 256  # rows whose derivatives are worked out together, in the first-level cache
 GROUP = 8  # columns whose histograms are filled in one pass
 BIN_STRIDE = 272  # cells between two columns' histograms: past 256, to spread them over the cache's sets

@@ -9,12 +9,11 @@ from ordboost.dataset import Dataset
 from ordboost.features.table import dense_numbers
 from ordboost.model.model import Model
 from ordboost.model.record import RowMarks
-from ordboost.threads import column_threads, run_all
+from ordboost.threads import column_threads, in_slices, run_all
 
 _MARKED_ROWS = 512
 _MARKED_FIELDS = 8  # with the target, enough to tell the rows of most tables apart
 _HASH_BITS = 44  # that JSON holds exactly, and more than a table has rows to collide in
-_ROWS_MIXED_AT_ONCE = 1 << 16  # whose hashes stay in the cache from one column to the next
 _FEWEST_CHECKED = 20  # new rows, none of them met: an overlap of a seventh would show 19 times in 20
 _HARMLESS = 0.02  # a share of met rows that neither the trees nor the score would feel
 
@@ -35,7 +34,8 @@ def row_marks(model: Model, dataset: Dataset, earlier: Sequence[RowMarks], n_thr
     hashes = _hashes(fields, dataset, n_threads)
     if len(hashes) <= _MARKED_ROWS:
         return RowMarks(fields, np.unique(hashes).tolist(), 1 << _HASH_BITS)
-    smallest = np.unique(np.partition(hashes, _MARKED_ROWS)[:_MARKED_ROWS])
+    bound = np.partition(hashes[: _MARKED_ROWS**2], _MARKED_ROWS)[_MARKED_ROWS]  # spares sorting most of a long table
+    smallest = np.unique(np.sort(hashes[hashes <= bound])[:_MARKED_ROWS])
     return RowMarks(fields, smallest.tolist(), int(smallest[-1]) + 1)
 
 
@@ -62,18 +62,18 @@ def _hashes(fields: Sequence[int], dataset: Dataset, n_threads: int) -> np.ndarr
         return _single(dense_numbers(schema.read_column(source, schema.fields[field].column, [field])[field]))
 
     columns = run_all(read, fields, column_threads(n_threads, source.n_rows))
-    columns.append(_single(dataset.learning.values[:, 0]))
+    columns.append(dataset.learning.values[:, 0])
     hashes = np.zeros(source.n_rows, np.uint64)
 
-    def mix(start: int) -> None:
-        own = hashes[rows := slice(start, start + _ROWS_MIXED_AT_ONCE)]
+    def mix(rows: slice) -> None:
+        own = hashes[rows]
         for column in columns:
-            own ^= np.nan_to_num(column[rows] + np.float32(0), copy=False).view(np.uint32)
+            own ^= np.nan_to_num(_single(column[rows]) + np.float32(0), copy=False).view(np.uint32)
             own *= np.uint64(0x9E3779B97F4A7C15)
             own ^= own >> np.uint64(29)
         own >>= np.uint64(64 - _HASH_BITS)
 
-    run_all(mix, range(0, len(hashes), _ROWS_MIXED_AT_ONCE), n_threads)
+    in_slices(mix, len(hashes), n_threads)
     return hashes.view(np.int64)
 
 

@@ -12,7 +12,7 @@ from ordboost.features.bins import find_borders, sampled, to_bins
 from ordboost.features.bundles import bundled
 from ordboost.features.definitions import Binned, Level, Part
 from ordboost.features.operations import centre_and_spread, number_of
-from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, ObliqueSpec, Splits, WordSpec, thresholds
+from ordboost.features.specs import ColumnSpec, FeatureSpec, KeySpec, Splits, WordSpec, thresholds
 from ordboost.planning.projections import fixed_spec, linear_spec
 
 _MOST_ONE_HOT, _FEWEST_FOR_STATISTICS = 16, 9  # levels; between the two, a code gets both
@@ -100,12 +100,7 @@ class Offers:
 
     def again(self, spec: FeatureSpec) -> FeatureSpec:
         """A derived feature that some of these rows offered, as they all offer it."""
-        if isinstance(spec, KeySpec):
-            return self.key(spec.parts)
-        if isinstance(spec, ObliqueSpec):
-            return spec
-        assert isinstance(spec, ColumnSpec) and isinstance(spec.feature, Binned)
-        return self.cross(spec.feature.operation, *spec.fields)
+        return self.key(spec.parts) if isinstance(spec, KeySpec) else spec
 
     def with_codes(self, codes: set[int]) -> Offers:
         """These doubtful codes taken as certain, and their columns no longer taken as numbers."""

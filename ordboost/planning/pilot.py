@@ -16,7 +16,6 @@ from ordboost.planning.layout import Ensemble, View, laid_out, validation_for
 from ordboost.planning.offers import Offers
 from ordboost.planning.request import FitRequest
 from ordboost.planning.screening import Parts, Residuals
-from ordboost.threads import column_threads
 
 _LEAST_USE = 0.25  # of the mean number of splits on a feature
 _CHANCE = 0.3  # over the root of the rows scored: the share by which two trials' losses differ for no reason
@@ -74,7 +73,7 @@ class Pilot:
         plan = laid_out(offers, [view], ensemble, validation, self.seed)
         self.folds = self.folds or local_folds(plan, dataset.targets, dataset.n_learning)
         members = LocalMembers(plan, dataset.targets, self.folds, n_threads)
-        members.fill(self._encoder, self.averaged, column_threads(n_threads, dataset.n_learning), keep=False)
+        members.fill(self._encoder, self.averaged, keep=False)
         run = grow(plan, members, self.control)
         self.out_of_time |= run.out_of_time
         return run, members

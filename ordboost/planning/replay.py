@@ -94,7 +94,7 @@ class Replay:
         )
         plan = replace(plan, members=(replace(member.plan, features=self.specs, settings=settings, effects=effects),))
         twins = LocalMembers(plan, self.dataset.targets, [member.fold], n_threads)
-        twins.fill(self.encoders.__getitem__, self.averaged, n_threads, keep=False)
+        twins.fill(self.encoders.__getitem__, self.averaged, keep=False)
         [twin], trees = twins.members, _trees_of_member(forest, index)
         size = 1 if loss.derives_in_python else _TREES_A_ROUND
         twins.fit_effects(FIRST_SWEEPS)

@@ -51,9 +51,9 @@ def choose_views(
             offers, base = coded, pilot.features
     if pilot.run and pilot.run.losses and pilot.run.best_loss and not pilot.run.out_of_time:
         _add_derived(pilot, automatic.EFFORTS[request.effort], max(1, _DERIVED_CELLS // offers.dataset.n_all_rows))
-    features, n_rows = pilot.features, offers.dataset.n_learning
-    if sample.dataset.n_learning < n_rows:
-        features = base + run_all(offers.again, features[len(base) :], column_threads(control.n_threads, n_rows))
+    features = pilot.features
+    if sample.dataset.n_learning < offers.dataset.n_learning:
+        features = [*base, *map(offers.again, features[len(base) :])]
     plain = view_of(features, pilot.effects)
     if pilot.out_of_time or not (pilot.run and pilot.run.losses):
         return offers, [plain], pilot.run
