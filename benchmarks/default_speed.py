@@ -4,8 +4,11 @@ python benchmarks/default_speed.py [long classes crowded]
 """
 
 import argparse
+import subprocess
+import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +49,15 @@ def classes():
 
 def crowded():
     (X, y), test = synthetic.numeric(300_000, 28), synthetic.numeric(50_000, 28, seed=1)
-    for n_jobs in (thread_count(None), 4 * thread_count(None)):
-        report(f"300,000 x 28 on {n_jobs} threads", lambda n=n_jobs: OrdBoostClassifier(n_jobs=n).fit(X, y), *test)
+    for n_busy in (0, (n_cores := thread_count(None)) // 2):
+        others = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(n_busy)]
+        try:
+            for n_jobs in dict.fromkeys((n_cores - n_busy, n_cores, 4 * n_cores)):
+                fit = partial(OrdBoostClassifier(n_jobs=n_jobs).fit, X, y)
+                report(f"300,000 x 28: {n_jobs} threads, {n_cores - n_busy} free cores", fit, *test)
+        finally:
+            for other in others:
+                other.kill()
 
 
 def main():

@@ -13,7 +13,7 @@ from ordboost.dataset import Targets
 from ordboost.kernels import state
 from ordboost.kernels.derivatives import derive_rows
 from ordboost.kernels.state import MODELS
-from ordboost.kernels.steps import COUNTERS, STOP, perform
+from ordboost.kernels.steps import DRAWN, STOP, perform
 
 Job = Callable[[], object]
 VALIDATED_MODEL = 2
@@ -36,7 +36,7 @@ class Member:
         self.growth = state.Growth(rows, sample, plan.candidates, plan.thinned, search, leaves, no_trees)
         self.steps = (split_steps(settings.max_depth) if plan.n_columns else []) + leaf_steps(loss)
         self._scratches: list[state.Scratch] = []
-        self._counters = np.zeros(COUNTERS, np.int64)
+        self._counters = np.zeros(DRAWN, np.int64)
         last = len(order.rows) if saved_model == MODELS - 1 else order.n_training
         ends = (order.cuts[1], order.n_training, order.n_training, last) if loss.derives_in_python else ()
         self._derivatives = [(end, loss.derivatives(targets[order.rows[:end]], order.rows[:end][:8])) for end in ends]
@@ -65,7 +65,8 @@ class Member:
         """Jobs that together take these steps for some trees of the round: one for each turn, then any that join in."""
         if not (steps and trees):
             return []
-        self._counters, lines = np.zeros(COUNTERS, np.int64), schedule(self.growth, steps, trees)
+        lines = schedule(self.growth, steps, trees)
+        self._counters = np.zeros(DRAWN + len(lines), np.int64)
         n_joining = max(1, min(n_threads, self.cells_a_tree // _CELLS_A_THREAD)) - 1
         ends = [int(lines[-1, 4]) * min(turn + 1, n_turns) // n_turns for turn in range(n_turns + n_joining)]
         return [

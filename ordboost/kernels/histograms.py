@@ -19,7 +19,7 @@ from ordboost.kernels.simd import (
 )
 from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, Rows, Sample, Scratch, Thinned
 
-_MOST_SLOT_TASKS = 32  # more would each be too short to be worth a ticket
+_MOST_SLOT_TASKS = 32  # more would each be too short to be worth drawing
 
 
 @inlined

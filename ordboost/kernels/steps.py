@@ -1,7 +1,8 @@
 """Carry out a schedule of steps, on any number of threads.
 
-A step is a fixed set of tasks that write to separate places. Threads draw tickets in order, one a task, and a task
-waits until all earlier steps are done. So the result does not depend on how many threads take part, or when.
+A step is a fixed set of tasks that write to separate places. Threads draw a step's tasks once all earlier steps are
+done, so the result does not depend on how many take part, or when. A thread that waits holds no task, and so holds
+nobody up if it loses its core.
 """
 
 import numpy as np
@@ -17,7 +18,8 @@ from ordboost.kernels.state import GROUP, Growth, Rows, Sample, Scratch, Search,
 
 SAMPLE, ROUTE, FILL, SCORE, CHOOSE, SLOPE, SUM, TOTAL, SOLVE, FINISH, ADVANCE = range(11)
 TRIALS = 6  # of a line search
-DRAWN, DONE, STOP, COUNTERS = 0, 16, 32, 48  # each counter on its own cache line
+DONE, STOP, DRAWN = 0, 16, 32  # counters, on cache lines of their own. The last is followed by one for each later step
+_SPINS = 2000  # a few microseconds, in which most steps end
 
 
 @inlined
@@ -48,26 +50,29 @@ def _fill(
             clear(search.sums[stripe, slot, start : stop if is_added_up else start + len(sample.lanes)])
 
 
+@inlined
+def _wait(counters: np.ndarray, until: int) -> None:
+    spins = 0
+    while read(counters, DONE) < until and not read(counters, STOP):
+        spins += 1
+        if spins > _SPINS:
+            yield_core()
+
+
 @kernel
 def perform(growth: Growth, scratch: Scratch, schedule: np.ndarray, counters: np.ndarray, until: int) -> None:
-    """Work until so many tickets are drawn. A row of `schedule` is (step, tree, level, first ticket, end ticket)."""
+    """Work until so many tasks are done. A row of `schedule` is (step, tree, level, first task, end task)."""
     rows, sample, candidates, thinned, search, leaves, trees = growth
     cell, line = len(sample.lanes), 0
-    while read(counters, DRAWN) < until:
-        ticket = increment(counters, DRAWN)
-        if ticket >= schedule[-1, 4]:
-            return
-        while ticket >= schedule[line, 4]:
+    while read(counters, DONE) < until and not read(counters, STOP):
+        while read(counters, DONE) >= schedule[line, 4] and line + 1 < len(schedule):
             line += 1
-        step, tree, level, first_ticket, _ = schedule[line]
-        spins = 0
-        while read(counters, DONE) < first_ticket and not read(counters, STOP):
-            spins += 1
-            if spins > 2000:
-                yield_core()
-        if read(counters, STOP):
-            return
-        task, depth, slope_column = ticket - first_ticket, trees.depths[tree], trees.slope_columns[tree]
+        step, tree, level, first_task, end_task = schedule[line]
+        task = increment(counters, DRAWN + line)
+        if task >= end_task - first_task:
+            _wait(counters, end_task)
+            continue
+        depth, slope_column = trees.depths[tree], trees.slope_columns[tree]
 
         if step == SAMPLE:
             draw_sample(rows, sample, scratch, task, np.int64(trees.seeds[tree]), trees.directions[tree])
