@@ -10,6 +10,8 @@ from typing import Any
 import numba
 from numba.core import event
 
+from ordboost.kernels.linking import RoutineCompiler
+
 # Kernels never allocate, so reference counting is off: it would dominate small calls and the compile time.
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -58,9 +60,9 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def routine(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, pipeline_class=RoutineCompiler, **_OPTIONS)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a small function into each of its callers."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return numba.njit(no_cpython_wrapper=True, pipeline_class=RoutineCompiler, forceinline=True, **_OPTIONS)(function)
