@@ -84,7 +84,7 @@ def test_an_unseen_level_scores_near_the_middle(n_levels):
     y = np.random.default_rng(1).permutation(np.linspace(-1, 1, n_levels))[codes] + 0.3 * X.side + noise()
     model = fitted(X, y)[0]
     for unseen in ("new", None):
-        assert abs(model.predict(X.assign(city=unseen)).mean()) < (0.05 if n_levels < 9 else 0.3)
+        assert abs(model.predict(X.assign(city=unseen)).mean() - y.mean()) < (0.05 if n_levels < 9 else 0.3)
 
 
 def test_sparse_one_hot_columns_share_bytes_and_keep_their_meaning():

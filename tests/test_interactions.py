@@ -117,7 +117,8 @@ def test_every_kind_of_column_but_free_text_has_a_table():
     model = OrdBoostRegressor(n_estimators=300, n_members=1, colsample=0.1, interaction_constraints=[])
     with pytest.raises(ValueError, match="'review' is read through its words"):
         model.fit(frame, frame.review.str.contains("small", na=False) + noise / 10).scorecard()
-    card = model.set_params(column_types={"review": "categorical", "dose": "categorical"}).fit(frame, noise).scorecard()
+    model.set_params(column_types={"review": "categorical", "dose": "categorical"})
+    card = model.fit(frame, noise + (frame.huge > 2**60 + 15).fillna(False).to_numpy(float)).scorecard()
     assert {"when", "wait", "huge", "dose", "reading"} <= set(card["column"])
     assert card.points.notna().all() and not card.duplicated(["column", "condition"]).any()
 

@@ -32,7 +32,7 @@ class Effort:
 
 EFFORTS = {
     "fast": Effort(500, 500, 4, (0.08, 0.3), 15_000, 40, 0.4, 1, 10, 8, False),
-    "balanced": Effort(2000, 3600, 8, (0.05, 0.2), 60_000, 100, 0.3, 2, 16, 32, False),
+    "balanced": Effort(2000, 3600, 6, (0.08, 0.2), 60_000, 100, 0.3, 2, 16, 32, False),
     "best": Effort(6000, 12_000, 12, (0.03, 0.15), 200_000, 100, 0.3, 3, 20, 48, True),
 }
 _ROWS_OF_ALL_MEMBERS = 16_000  # averaging removes noise, which falls with the root of the rows: so do the members
@@ -45,7 +45,7 @@ _LONGEST = 150.0  # trees x rate: past it, a fit would need a rate at which it n
 _SPARE = 1.2  # times the length: averaged members go on gaining after a single one has begun to overfit
 _LEAST_NOISE = 0.05  # a lower one shows one overwhelming effect, such as a trend, and not finer detail
 _OUTPUTS_OF_A_TREE = 16  # that cost about as much as the search for its splits
-_ROWS_OF_A_CHEAP_TREE = 150_000  # on many more, twice the rate halves the time for a few thousandths of the loss
+_ROWS_OF_A_CHEAP_TREE = 300_000  # on many more, twice the rate halves the time for a few thousandths of the loss
 _BINS_OFFERED = 20  # fewer lose accuracy, and more only cost time
 
 
