@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from ordboost.explain.players import alike_trees
 from ordboost.features.definitions import WEIGHTED_SUM, Binned
@@ -70,7 +71,8 @@ class Corrections:
         wholes = np.repeat(np.arange(len(effects)), [len(own.fields) for own in effects])
         are_siblings = wholes[:, None] == wholes
         less_the_mean = np.eye(len(parts)) - are_siblings / are_siblings.sum(axis=0)
-        self.mixing = np.eye(len(self.columns))[:, rows] @ less_the_mean
+        # Unlike BLAS, a sparse product adds up in one order for any number of rows.
+        self.mixing = csr_array(np.eye(len(self.columns))[:, rows] @ less_the_mean)
 
     def _part(self, feature: Binned, at: int) -> Binned:
         if feature.operation == WEIGHTED_SUM:  # the other terms are zero
@@ -92,4 +94,5 @@ class Corrections:
             stop = min(start + step, n_rows)
             bins = self.binner.bins(values, start, stop)[self.binner.rows, : stop - start]
             parts = self.effects.reshape(-1, n_outputs).take(firsts[:, None] + bins, axis=0)
-            out[start:stop, self.columns] += np.tensordot(self.mixing, parts, 1).transpose(1, 0, 2)
+            mixed = self.mixing @ parts.reshape(n_parts, -1)
+            out[start:stop, self.columns] += mixed.reshape(-1, *parts.shape[1:]).transpose(1, 0, 2)
