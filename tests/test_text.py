@@ -2,6 +2,7 @@
 
 import unicodedata
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import onnxruntime
@@ -69,8 +70,10 @@ def test_case_and_unicode_form_do_not_matter(text):
 def test_a_batch_has_the_terms_of_its_single_cells(texts, tokenizer):
     expected = [sorted(tokenizer.terms_of(text)) for text in texts]
     vocabulary = sorted({"unused"}.union(*expected))
-    starts, ids = words.known_terms("c", from_strings(texts), tokenizer, Index(from_strings(vocabulary)))
-    assert [sorted(vocabulary[id] for id in own) for own in np.split(ids, starts[1:])[:-1]] == expected
+    for few_bytes in (-1, 10_000):  # by Arrow, and by Python
+        with patch.object(words, "_FEW_BYTES", few_bytes):
+            starts, ids = words.known_terms("c", from_strings(texts), tokenizer, Index(from_strings(vocabulary)))
+        assert [sorted(vocabulary[id] for id in own) for own in np.split(ids, starts[1:])[:-1]] == expected
 
 
 def test_batches_and_the_limit_on_terms_keep_the_commonest(monkeypatch):

@@ -29,7 +29,7 @@ def cell_size(loss: Loss) -> int:
 
 
 def rows_of(
-    objective: Objective, known: Targets, order: Order, n_columns: int, subsample: float, n_threads: int
+    objective: Objective, known: Targets, order: Order, n_columns: int, subsample: float, n_threads: int = 1
 ) -> state.Rows:
     """The rows' targets and starting scores. Their bins are left to the encoders."""
     loss, units, n_rows = objective.loss, objective.units, len(order.rows)

@@ -1,8 +1,9 @@
 """What fit decided about a column, and how that decision is replayed on any values."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +15,7 @@ from ordboost.frames.cells import UNSETTLED, Cells, Notation, sorted_levels
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import Index, Respellings, plain_names
 from ordboost.frames.lists import Vectors, joined_items, read_vectors, spelt_items
-from ordboost.frames.numbers import Numbers, spell_numbers
+from ordboost.frames.numbers import MISSING_MARKERS, Numbers, is_level_name, spell_numbers
 from ordboost.frames.raw import Raw, SparseNumbers, Untyped, is_list
 from ordboost.frames.tokens import Tokenizer
 from ordboost.frames.words import Words, known_terms
@@ -43,6 +44,9 @@ PARTS: dict[str, tuple[str, ...]] = {
 FORMS: dict[str, Form] = {"level": "code", "label": "code", "spelling": "code", "words": "words", "vector": "vector"}
 NUMBER_KINDS = ("numeric", "boolean")
 TABLE_SPAN = 2**22  # whole numbers closer together than this are coded through a table
+_FEW_NAMES = 64  # that Python codes one by one before Arrow would have started
+_MISSING = re.compile(MISSING_MARKERS, re.IGNORECASE | re.ASCII)
+_MARKED_NUMBER = re.compile(r"\d\D|\D\d")  # what a unit or a decimal comma could respell
 
 
 @dataclass(frozen=True)
@@ -125,7 +129,7 @@ class Field:
 
     def respellings(self, decimal: str, unit: str) -> Respellings:
         if (decimal, unit) not in self._respellings:
-            self._respellings[decimal, unit] = Respellings(self.index, decimal, unit)
+            self._respellings[decimal, unit] = Respellings(self.known_levels, decimal, unit)
         return self._respellings[decimal, unit]
 
     def places(self, cells: Cells) -> np.ndarray:
@@ -133,8 +137,18 @@ class Field:
         places, (decimal, unit, verbatim, _) = self.index.find(cells.names), cells.notation
         if verbatim and (unmatched := (places < 0) & (cells.counts > 0)).any():
             plain = plain_names(select(cells.names, unmatched), cells.decimal, unit)
-            places[unmatched] = self.respellings(decimal, unit).find(plain)
+            places[unmatched] = list(map(self.respellings(decimal, unit).find, plain.to_pylist()))
         return places
+
+    def code_of(self, text: str, decimal: str, unit: str, verbatim: bool) -> int | None:
+        """The code of one cell's text, in plain Python; or None if it would have to be tidied or read as a number."""
+        if not is_level_name(text):
+            return None
+        if (place := self.positions.get(text, -1)) < 0 and verbatim:
+            if (decimal == "," or unit) and _MARKED_NUMBER.search(text):
+                return None
+            place = self.respellings(decimal, unit).find(text)
+        return place + 1 if place >= 0 else 0 if _MISSING.fullmatch(text) else self.n_levels + 1
 
     @lazy
     def _whole_levels(self) -> tuple[np.ndarray, np.ndarray]:
@@ -265,9 +279,20 @@ def code_levels(field: Field, cells: Cells) -> np.ndarray:
         # Most text is spelt just as its level is, which one look-up shows.
         strings = raw if cells.is_text else raw.dictionary
         codes = field.index.find(strings) + 1
-        if len(codes) - np.count_nonzero(codes) == strings.null_count:
-            return codes if cells.is_text else _spread_codes(codes, raw.indices)
+        if len(codes) - np.count_nonzero(codes) > strings.null_count:
+            unmatched = np.flatnonzero((codes == 0) & ~nulls(strings))
+            codes[unmatched] = _code_unmatched(field, cells, strings, unmatched)
+        return codes if cells.is_text else _spread_codes(codes, raw.indices)
     return code_names(field, cells)
+
+
+def _code_unmatched(field: Field, cells: Cells, strings: pa.Array, places: np.ndarray) -> Sequence[int] | np.ndarray:
+    decimal, unit, verbatim, _ = cells.notation
+    if len(places) <= _FEW_NAMES and cells.file_decimal != ",":
+        codes = [field.code_of(strings[place].as_py(), decimal, unit, verbatim) for place in places.tolist()]
+        if None not in codes:
+            return cast(list[int], codes)
+    return code_names(field, Cells(cells.name, Untyped(select(strings, places), cells.file_decimal), cells.notation))
 
 
 def _spread_codes(codes: np.ndarray, index: pa.Array) -> np.ndarray:

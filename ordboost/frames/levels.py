@@ -3,13 +3,13 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ordboost.frames.buffers import blank_out, from_numpy, from_strings, select, to_numpy
+from ordboost.frames.buffers import to_numpy
 from ordboost.frames.lazy import lazy
 from ordboost.frames.numbers import level_names, to_plain, without_unit
 
@@ -24,23 +24,13 @@ def one_form(text: str) -> str:
 
 def one_case(text: str) -> str:
     """Fold letter case too. Going through capitals, and dropping a second dot, lets the Turkish i's meet."""
-    return one_form(one_form(text).upper().casefold().replace("i\u0307", "i"))
+    return text.lower() if text.isascii() else one_form(one_form(text).upper().casefold().replace("i\u0307", "i"))
 
 
 def plain_names(names: pa.Array, decimal: str, unit: str) -> pa.Array:
     """Write numbers and truth values as they are spelt when they come typed."""
     names = without_unit(names, unit)
     return level_names(to_plain(names, decimal) if decimal == "," else names)
-
-
-def _forms_and_cases(names: pa.Array) -> tuple[pa.Array, pa.Array]:
-    """Apply `one_form` and `one_case`. Only text beyond ASCII needs Python."""
-    lowered, beyond = pc.ascii_lower(names), ~to_numpy(pc.string_is_ascii(names))
-    if not beyond.any():
-        return names, lowered
-    texts, mask = select(names, beyond).to_pylist(), from_numpy(beyond)
-    forms, cases = from_strings(map(one_form, texts)), from_strings(map(one_case, texts))
-    return pc.replace_with_mask(names, mask, forms), pc.replace_with_mask(lowered, mask, cases)
 
 
 class Index:
@@ -57,6 +47,10 @@ class Index:
     def _lookup(self) -> pc.SetLookupOptions:
         return pc.SetLookupOptions(self.names)
 
+    def known(self, names: Iterable[str]) -> list[int]:
+        """The positions of those that have one, ascending."""
+        return sorted(own for own in map(self.positions.get, names) if own is not None)
+
     def find(self, names: pa.Array) -> np.ndarray:
         """Return each name's position, or -1, in an array of its own."""
         if len(names) * 10 < len(self.names):  # Arrow would hash every known name on each call
@@ -64,30 +58,27 @@ class Index:
             return np.array([position(name, -1) for name in names.to_pylist()], np.int32)
         return to_numpy(pc.call_function("index_in", [names], self._lookup), -1).copy()
 
-    def respelt(self, names: pa.Array) -> Index:
-        """Index other spellings of the names, leaving out any that two of them share."""
-        if names.equals(self.names):
-            return self
-        ids = to_numpy(names.dictionary_encode().indices)
-        return Index(blank_out(names, np.bincount(ids)[ids] > 1))
-
 
 class Respellings:
-    """Levels in plain spelling and one Unicode form, and then in one letter case as well."""
+    """Levels in plain spelling and one letter case, and for those that differ just in case, in one Unicode form."""
 
-    def __init__(self, levels: Index, decimal: str, unit: str) -> None:
-        self.by_form, self.by_case = map(levels.respelt, _forms_and_cases(plain_names(levels.names, decimal, unit)))
+    def __init__(self, levels: pa.Array, decimal: str, unit: str) -> None:
+        plain = plain_names(levels, decimal, unit).to_pylist()
+        self.by_case = _positions(map(one_case, plain))
+        self.by_form = _positions(map(one_form, plain)) if len(self.by_case) < len(plain) else {}
 
-    def find(self, plain: pa.Array) -> np.ndarray:
-        """Return the position of the only level that fits each of some `plain_names`, or -1."""
-        forms, cases = _forms_and_cases(plain)
-        by_case = self.by_case.find(cases)
-        # Form alone can tell more only where levels differ just in case.
-        return np.maximum(self.by_form.find(forms), by_case) if self.by_case.names.null_count else by_case
+    def find(self, plain: str) -> int:
+        """Return the position of the only level that fits one of some `plain_names`, or -1."""
+        place = self.by_case.get(one_case(plain))
+        return -1 if place is None else self.by_form.get(one_form(plain), -1) if place < 0 else place
 
-    def find_one(self, plain: str) -> int:
-        place = self.by_case.positions.get(plain.lower() if plain.isascii() else one_case(plain), -1)
-        return self.by_form.positions.get(one_form(plain), -1) if place < 0 and self.by_case.names.null_count else place
+
+def _positions(names: Iterable[str]) -> dict[str, int]:
+    """-1 for a name that comes twice."""
+    positions: dict[str, int] = {}
+    for position, name in enumerate(names):
+        positions[name] = -1 if name in positions else position
+    return positions
 
 
 def match_headers(wanted: Collection[str], given: Collection[str]) -> dict[str, str]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ordboost.frames.fields import NUMBER_KINDS, Column, Field, encode
 from ordboost.frames.lists import Vectors
-from ordboost.frames.numbers import MISSING_MARKERS, is_level_name
+from ordboost.frames.numbers import is_level_name
 from ordboost.frames.raw import as_raw
 from ordboost.frames.times import DAY, DAY_FIRST
 from ordboost.frames.words import Words
@@ -20,12 +20,10 @@ type Scalar = float | int | list[int] | np.ndarray
 type CellReader = Callable[[Any], Sequence[Scalar]]
 type Shortcut = Callable[[Any], Sequence[Scalar] | None]
 
-_MISSING = re.compile(MISSING_MARKERS, re.IGNORECASE | re.ASCII)
 REMEMBERED_CELLS = 4096
 _EPOCH = dt.datetime(1970, 1, 1)
 _SHORT_NUMBER = re.compile(r"-?\d{1,15}(\.\d*)?", re.ASCII)
 _SHORT_COMMA_NUMBER = re.compile(r"-?\d{1,15}(,\d+)?", re.ASCII)
-_MARKED_NUMBER = re.compile(r"\d\D|\D\d")  # what a unit or a decimal comma could respell
 _NUMERIC_DATE = re.compile(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})", re.ASCII)
 _ISO = re.compile(r"\d{4}-\d\d-\d\d([T ][0-2]\d:\d\d:\d\d(\.\d{1,6})?(Z|[+-]\d\d:\d\d)?)?", re.ASCII)
 _CALENDAR: dict[str, Callable[[dt.datetime], float]] = {
@@ -129,7 +127,7 @@ def _text_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
     if column.kind == "duration" or any(field.part in ("value", "label") for field in fields):
         return _mixed_shortcut(column, fields)
     coded = next((field for field in fields if field.form == "code"), None)
-    has_words, has_notation = any(field.form == "words" for field in fields), column.style == "," or column.unit
+    has_words = any(field.form == "words" for field in fields)
     terms_of, takes_lists = column.tokenizer.terms_of, column.tokenizer.has_tags
 
     def read(cell: Any) -> Sequence[Scalar] | None:
@@ -141,23 +139,22 @@ def _text_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
             or (type(cell) is float and abs(cell) < 1e18 and not cell % 1)
         ):
             cell = str(int(cell))
-        if type(cell) is not str or 4 * len(cell) > MAX_TEXT_BYTES or not is_level_name(cell):
+        if type(cell) is not str or 4 * len(cell) > MAX_TEXT_BYTES:
             return None
-        place = -1 if coded is None else coded.positions.get(cell, -1)
-        if place < 0 and coded is not None and column.verbatim:
-            if has_notation and _MARKED_NUMBER.search(cell):
-                return None
-            place = coded.respellings(column.style, column.unit).find_one(cell)
-            if place >= 0 and has_words:
-                cell = coded.known_levels[place].as_py()
+        if coded is None:
+            code = 0 if is_level_name(cell) else None
+        elif (code := coded.code_of(cell, column.style, column.unit, column.verbatim)) and has_words:
+            cell = coded.known_levels[code - 1].as_py() if code <= coded.n_levels else cell
+        if code is None:
+            return None
         values: list[Scalar] = []
         for field in fields:
             if field.form == "words":
-                values.append(sorted(own for own in map(field.positions.get, terms_of(cell)) if own is not None))
+                values.append(field.index.known(terms_of(cell)))
             elif field.form == "number":
                 values.append(1.0)
             else:
-                values.append(place + 1 if place >= 0 else 0 if _MISSING.fullmatch(cell) else field.n_levels + 1)
+                values.append(code)
         return values
 
     return read

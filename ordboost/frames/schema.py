@@ -17,6 +17,7 @@ from ordboost.frames.raw import is_missing
 from ordboost.frames.records import Scalar, cell_reader
 from ordboost.frames.state import pack_schema, unpack_schema
 from ordboost.frames.suggestions import suggest
+from ordboost.threads import column_threads, run_all
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,13 +102,11 @@ class Schema:
             return [index for index in own if index in wanted or self.fields[index].levels is not None]
         return chosen
 
-    def read(self, source: Source, fields: Sequence[int] | None = None) -> dict[int, Values]:
+    def read(self, source: Source, fields: Sequence[int] | None = None, n_threads: int = 1) -> dict[int, Values]:
         """Return the values of the wanted fields (all by default), by field index."""
-        wanted = None if fields is None else set(fields)
-        values: dict[int, Values] = {}
-        for index, name in self.match(source).items():
-            values.update(self._read(index, name, source, wanted))
-        return values
+        wanted, n_threads = None if fields is None else set(fields), column_threads(n_threads, source.n_rows)
+        columns = run_all(lambda own: self._read(*own, source, wanted), self.match(source).items(), n_threads)
+        return {field: values for column in columns for field, values in column.items()}
 
     def read_column(self, source: Source, column: int, fields: Iterable[int] | None = None) -> dict[int, Values]:
         """Do what `read` does, for one column."""

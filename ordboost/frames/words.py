@@ -16,6 +16,7 @@ from ordboost.kernels.terms import count_terms, gather_terms
 from ordboost.limits import MAX_TERMS, VOCABULARY_BYTES, check_text_length
 
 BATCH_BYTES = 1 << 23  # of text, which takes some twenty times that while it is split
+_FEW_BYTES = 3000  # that Python splits before Arrow would have started
 
 
 class Words(NamedTuple):
@@ -108,6 +109,9 @@ def _phrases(
 
 
 def known_terms(name: str, strings: pa.Array, tokenizer: Tokenizer, vocabulary: Index) -> Words:
+    if strings.nbytes <= _FEW_BYTES:
+        each = [vocabulary.known(tokenizer.terms_of(text or "")) for text in strings.to_pylist()]
+        return Words(np.cumsum([0, *map(len, each)]), np.fromiter(itertools.chain(*each), np.int32))
     batches = (_terms(strings[batch], tokenizer) for batch in _batches(name, strings))
     return Words.join([words.renumbered(vocabulary.find(terms)) for terms, words in batches])
 

@@ -91,7 +91,7 @@ class Model:
         return np.concatenate(parts) if parts else link(np.empty((0, len(self.bias))))
 
     def _predict_batch(self, batch: Source, link: Link, n_jobs: int | None) -> list[np.ndarray]:
-        values, n_rows = self.schema.read(batch, self.binner.fields), batch.n_rows
+        values, n_rows = self.schema.read(batch, self.binner.fields, thread_count(n_jobs)), batch.n_rows
         n_threads = thread_count(n_jobs) if n_rows * len(self.forest) * len(self.bias) > _WORK_WORTH_THREADS else 1
         n_parts = n_threads * (n_rows * len(self.features) // (n_threads * _CELLS_AT_ONCE) + 1)
         step, offsets = max(_FEWEST_ROWS, -(-n_rows // (n_parts * BLOCK)) * BLOCK), self.offsets(batch).values()

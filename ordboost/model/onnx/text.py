@@ -105,7 +105,7 @@ class Text:
         spellings = list(dict.fromkeys(other for name in [*field.positions, *plain] for other in _spellings(name)))
         cells, respellings = column.cells(from_strings(spellings)), field.respellings(column.style, column.unit)
         keys = map(one_case, plain_names(cells.raw, cells.decimal, column.unit).to_pylist())
-        in_any_case = respellings.by_case.find(from_strings(keys)).tolist()
+        in_any_case = [respellings.by_case.get(key, -1) for key in keys]
         by_case = {ascii_lower(name): place for name, place in zip(spellings, in_any_case, strict=True) if place >= 0}
         # Only levels that have a twin in another case or spelling need more than that table.
         places = zip(spellings, cells.spread(field.places(cells)).tolist(), in_any_case, strict=True)
@@ -113,7 +113,7 @@ class Text:
         by_number = {
             name: place
             for name in plain
-            if re.fullmatch(_SHORTEST_NUMBER, name) and (place := respellings.find_one(name)) >= 0
+            if re.fullmatch(_SHORTEST_NUMBER, name) and (place := respellings.find(name)) >= 0
         }
         found = graph.look_up(graph.lowered(self.cells), {"": -1} | by_case, -1)
         if exact:
