@@ -179,14 +179,13 @@ def _add_in_place(
     run: np.ndarray, table: Leaves, lanes: tuple[int, ...], leaves: np.ndarray, z: np.ndarray, sums: np.ndarray
 ) -> None:
     n_rows, width = sums.shape
-    for row in range(n_rows):
+    for tree in range(len(run)):
+        first_leaf = run[tree, 2]
         for lane in range(0, width, len(lanes)):
-            subtotal = load(sums, row * width + lane, lanes)
-            for tree in range(len(run)):
+            for row in range(n_rows):
                 at = np.uint64(tree * VECTOR_LINE + row)
-                values, slopes = _outputs(table, run[tree, 2] + leaves[at], lane, lanes)
-                subtotal += values + slopes * z[at]
-            store(sums, row * width + lane, subtotal)
+                values, slopes = _outputs(table, first_leaf + leaves[at], lane, lanes)
+                add_to(sums, row * width + lane, values + slopes * z[at])
 
 
 @inlined
