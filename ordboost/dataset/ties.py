@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ordboost.features.table import dense_numbers
-from ordboost.frames import Values, Vectors, Words
+from ordboost.frames import SparseNumbers, Values, Vectors, Words
 from ordboost.frames.buffers import from_numpy, to_numpy
+from ordboost.frames.lazy import lazy
 
 _FEWEST_ROWS = 10_000
 _ROWS_A_ROOT = 70  # a sample of 70 sqrt(n) rows holds 2,450 pairs of a table that was loaded twice, whatever n is
@@ -64,24 +65,49 @@ class TiedSample:
         self.columns: dict[int, Ties] = {}  # those in which some rows are equal, but not all
         self.values: dict[int, np.ndarray] = {}  # of each of their codes
         self.all_distinct: set[int] = set()
+        self._n_rows, self._multipliers = n_rows, np.random.default_rng(0).integers(1 << 62, size=n_columns)
+        self._terms: dict[int, np.ndarray] = {}  # of each sparse column: places, and what it adds to their hashes
 
     def look_at(self, column: int, fields: Sequence[Values]) -> None:
         """A column's first field stands for it."""
         if column % self._stride or not fields or isinstance(fields[0], Words | Vectors):
             return
-        ties = Ties.of(values := dense_numbers(fields[0]).take(self.rows))
+        if isinstance(fields[0], SparseNumbers) and len(fields[0].rows) < len(self.rows):
+            ties, values = self._sparse_ties(column, fields[0])
+        else:
+            ties = Ties.of(values := dense_numbers(fields[0]).take(self.rows))
+            values = values[ties.examples]
         if len(ties.counts) == len(self.rows):
             self.all_distinct.add(column)
         elif len(ties.counts) > 1:
-            self.columns[column], self.values[column] = ties, values[ties.examples]
+            self.columns[column], self.values[column] = ties, values
+
+    @lazy
+    def _places(self) -> np.ndarray:
+        """Of each of the table's rows in the sample, or -1."""
+        places = np.full(self._n_rows, -1, np.int32)
+        places[self.rows] = np.arange(len(self.rows))
+        return places
+
+    def _sparse_ties(self, column: int, numbers: SparseNumbers) -> tuple[Ties, np.ndarray]:
+        """Zero gets the code 0, and each code's value is returned too."""
+        places = self._places.take(numbers.rows)
+        is_drawn = (places >= 0) & (numbers.values != 0)
+        places, stored = places[is_drawn], numbers.values[is_drawn]
+        own, codes = Ties.of(stored), np.zeros(len(self.rows), np.int32)
+        codes[places] = own.codes + 1
+        self._terms[column] = np.array([places, codes[places] * self._multipliers[column]])
+        return Ties(codes, np.append(len(codes) - len(stored), own.counts)), np.append(0, stored[own.examples])
 
     def joint(self, key: Sequence[int]) -> Ties:
         if len(key) == 1:
             return self.columns[key[0]]
         hashes = np.zeros(len(self.rows), np.int64)
+        if sparse := [self._terms[column] for column in key if column in self._terms]:
+            np.add.at(hashes, *np.concatenate(sparse, axis=1))
         for column in key:
-            hashes += self.columns[column].codes
-            hashes *= 0x5851F42D4C957F2D
+            if column not in self._terms:
+                hashes += self.columns[column].codes * self._multipliers[column]
         return Ties.of(hashes)
 
     def chance_twins(self, key: Key) -> np.ndarray:

@@ -12,14 +12,14 @@ _BUNDLES_TRIED = 64
 
 class _Bundle:
     def __init__(self, n_rows: int) -> None:
-        self.taken = np.zeros(n_rows, np.bool_)
+        self.bins = np.zeros(n_rows, np.uint8)
         self.n_bins = 1
         self.places: dict[ColumnSpec, np.ndarray] = {}
         self.questions: dict[tuple[int, int], Question] = {}
 
     def accepts(self, member: ColumnSpec, rows: np.ndarray) -> bool:
         fits = self.n_bins + member.splits[0].n_bins - 1 <= 256
-        return fits and not any(np.count_nonzero(self.taken.take(some)) for some in (rows[:32], rows))
+        return fits and not any(np.count_nonzero(self.bins.take(some)) for some in (rows[:32], rows))
 
     def add(self, member: ColumnSpec, values: SparseBins) -> None:
         [splits], usual = member.splits, values.usual
@@ -34,9 +34,9 @@ class _Bundle:
                 else:
                     continue
             self.questions[place[max(low, first)], place[high]] = (member.feature, low, high)
-        self.taken[values.rows] = True
         self.n_bins += top - first
         self.places[member] = np.array(place, np.int16)
+        self.bins.put(values.rows, self.places[member].astype(np.uint8).take(values.bins))
 
     def spec(self) -> BundleSpec | ColumnSpec:
         if len(self.places) == 1:
@@ -47,7 +47,10 @@ class _Bundle:
 
 
 def bundled(members: Sequence[ColumnSpec], table: Table) -> list[BundleSpec | ColumnSpec]:
-    """Put each number in the latest bundle that it fits, since one-hot columns stand together."""
+    """Put each number in the latest bundle that it fits, since one-hot columns stand together.
+
+    The table keeps the bundles' bins.
+    """
     bundles: list[_Bundle] = []
     for member in members:
         values = table.sparse_bins(member)
@@ -55,4 +58,8 @@ def bundled(members: Sequence[ColumnSpec], table: Table) -> list[BundleSpec | Co
         if home is None:
             bundles.append(home := _Bundle(table.n_rows))
         home.add(member, values)
-    return [bundle.spec() for bundle in bundles]
+    specs = [bundle.spec() for bundle in bundles]
+    table.bundles.update(
+        (spec, own.bins) for spec, own in zip(specs, bundles, strict=True) if isinstance(spec, BundleSpec)
+    )
+    return specs

@@ -58,6 +58,8 @@ def encoder_for(spec: FeatureSpec, table: Table, targets: StatisticTargets) -> E
     if isinstance(spec, ColumnSpec):
         digits = table.digits(*parts_of(spec))
         return Encoder(digits if digits.dtype == np.uint8 else digits.clip(max=255).astype(np.uint8))
+    if spec in table.bundles:
+        return Encoder(table.bundles[spec])
     bins = np.zeros(table.n_rows, np.uint8)
     for member, places in zip(spec.members, spec.places, strict=True):
         values = table.sparse_bins(member)

@@ -9,7 +9,7 @@ import numpy as np
 from ordboost.features.bins import to_bins
 from ordboost.features.definitions import Binned, Part
 from ordboost.features.operations import number_of
-from ordboost.features.specs import ColumnSpec
+from ordboost.features.specs import BundleSpec, ColumnSpec
 from ordboost.frames import Schema, Source, SparseNumbers, Values, Vectors, Words
 from ordboost.threads import run_all
 
@@ -35,6 +35,7 @@ class Table:
     sources: Sequence[Source]
     binning: Mapping[int, ColumnSpec] = field(default_factory=dict)  # of each number field that can be split
     stored: Mapping[Part, Compact] = field(default_factory=dict)
+    bundles: dict[BundleSpec, np.ndarray] = field(default_factory=dict)  # the bins of those found in these rows
     _operands: dict[int, np.ndarray] = field(default_factory=dict)
 
     @property
@@ -52,13 +53,15 @@ class Table:
             moved = places.take(values.rows)
             return SparseBins(values.usual, moved[moved >= 0], values.bins[moved >= 0])
 
-        stored = {part: taken(values) for part, values in self.stored.items()}
-        return Table(self.schema, [self.sources[0].take(rows)], self.binning, stored)
+        bundled = {member.feature for spec in self.bundles for member in spec.members}  # seldom asked for alone
+        stored = {part: taken(values) for part, values in self.stored.items() if part not in bundled}
+        bundles = {spec: bins.take(rows) for spec, bins in self.bundles.items()}
+        return Table(self.schema, [self.sources[0].take(rows)], self.binning, stored, bundles)
 
     def storing(self, parts: Iterable[Part], n_threads: int = 1) -> Table:
         """The same table with just these parts at hand."""
         parts = list(dict.fromkeys(parts))
-        return replace(self, stored=dict(zip(parts, run_all(self.compact, parts, n_threads), strict=True)))
+        return replace(self, stored=dict(zip(parts, run_all(self.compact, parts, n_threads), strict=True)), bundles={})
 
     def with_levels(self, more: Sequence[Mapping[int, Any]]) -> Table:
         """Add these levels, by field. The fields that gain any are read again."""

@@ -58,11 +58,11 @@ def _numbers(cells: Cells) -> Numbers:
     return cells.stored_numbers or with_number_notation(cells).numbers()
 
 
-def _ranks(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _ranks(values: np.ndarray, dtype: type = np.int64) -> tuple[np.ndarray, np.ndarray]:
     """Return the distinct values in order, and each row's place among them."""
     encoded = from_numpy(values + 0.0 if values.dtype.kind == "f" else values).dictionary_encode()  # -0.0 becomes 0.0
     distinct, places = np.unique(to_numpy(encoded.dictionary), return_inverse=True)
-    return distinct, places[to_numpy(encoded.indices)]
+    return distinct, places.astype(dtype)[to_numpy(encoded.indices)]
 
 
 def read_labels(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -76,8 +76,7 @@ def read_labels(values: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
     cells = Cells(name, array)
     if cells.stored_numbers is not None:
         _refuse_missing(cells.stored_numbers.absent(), name, "target")
-        classes, codes = _ranks(_finite(cells.stored_numbers.values, name, "target"))
-        return classes, codes.astype(np.int32)
+        return _ranks(_finite(cells.stored_numbers.values, name, "target"), np.int32)
     _refuse_missing(cells.spread(cells.counts == 0), name, "target")
     if cells.is_text and len(pc.unique(cells.names).drop_null()) < np.count_nonzero(cells.counts):
         return _merged_labels(cells, values)

@@ -25,7 +25,7 @@ _MOST_SLOT_TASKS = 32  # more would each be too short to be worth drawing
 @inlined
 def stripes_at(level: int, n_stripes: int) -> int:
     """Deep levels have slots enough to share out, so they cut the rows into fewer stripes, which each cost a merge."""
-    return max(1, n_stripes >> max(0, level - 2))
+    return max(1, n_stripes >> max(0, level - 1) // 2)
 
 
 @inlined

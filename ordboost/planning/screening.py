@@ -87,7 +87,10 @@ class Screen:
             for operation in OPERATIONS
             if operation in "*/" or 1 / _LIKE_SCALES < spreads[left] / spreads[right] < _LIKE_SCALES
         ]
-        return crosses if not needs_a_sign or any(evidence(cross) > _FOR_A_CROSS for cross in crosses) else []
+        if not needs_a_sign:
+            return crosses
+        batches = itertools.batched(crosses, column_threads(self.n_threads, len(self._rows)), strict=False)
+        return crosses if any(self._passing(list(batch), evidence, _FOR_A_CROSS) for batch in batches) else []
 
     def summed(self, most: int) -> tuple[int, ...]:
         """The numbers that weighted sums may read: the leading ones that may all act together, and no date parts."""

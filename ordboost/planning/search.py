@@ -39,8 +39,8 @@ def choose_views(
     offers: Offers, request: FitRequest, control: Control, rng: np.random.Generator, watch: Callable[[Pilot], None]
 ) -> tuple[Offers, list[View], Run | None]:
     """Return the table as it is best read, its views, and the pilot run that sets the length, if there is one."""
-    sample = _sample(offers, automatic.pilot_size(request, offers.dataset.n_all_rows), rng)
     base = offers.base()  # the whole table's specs serve its sample too
+    sample = _sample(offers, automatic.pilot_size(request, offers.dataset.n_all_rows), rng)
     if not base or sample.dataset.n_learning < _FEWEST_ROWS:
         return offers, [view_of(base, [])], None
     watch(pilot := Pilot(sample, request, control, rng))
