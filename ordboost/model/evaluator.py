@@ -24,7 +24,7 @@ from ordboost.kernels.evaluator import (
 from ordboost.kernels.simd import aligned_empty, aligned_zeros
 from ordboost.model.forest import Forest
 
-_Z_A_PASS = 1 << 17  # inputs x rows of one pass over the trees, so that they stay in the cache
+_Z_A_PASS = 1 << 16  # inputs x rows of one pass over the trees, so that they stay in the cache
 _FEWEST_ROWS_A_PASS = 2048  # since each pass reads all the leaves again
 
 

@@ -20,7 +20,7 @@ from ordboost.model.record import FitRecord, MemberRecord
 from ordboost.threads import run_all, thread_count
 
 BATCH_ROWS = 1 << 18  # read at once
-_CELLS_AT_ONCE = 1 << 18  # rows x features binned and evaluated by one thread at once, so that they stay in its cache
+_CELLS_AT_ONCE = 1 << 19  # rows x features that a thread bins and evaluates at once: they stay in the shared cache
 _FEWEST_ROWS = 1024  # in such a part: each part reads all the leaves again
 _WORK_WORTH_THREADS = 2_000_000  # rows x trees
 
