@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ordboost.features.definitions import EFFECT, NEW_SIDE, USUAL_SIDE, Feature, Statistic
-from ordboost.frames import Schema, Source
+from ordboost.frames import Schema, Source, SparseNumbers
 from ordboost.frames.lazy import lazy
 from ordboost.frames.levels import match_headers
 from ordboost.frames.targets import offset_roles, read_offsets
@@ -21,7 +21,8 @@ from ordboost.threads import run_all, thread_count
 
 BATCH_ROWS = 1 << 18  # read at once
 _CELLS_AT_ONCE = 1 << 19  # rows x features that a thread bins and evaluates at once: they stay in the shared cache
-_FEWEST_ROWS = 1024  # in such a part: each part reads all the leaves again
+_FEWEST_ROWS = 1024  # in such a part: each part reads all the leaves again...
+_FEWEST_SPARSE_ROWS = 4096  # ...and looks for its rows in each sparse column
 _WORK_WORTH_THREADS = 2_000_000  # rows x trees
 
 
@@ -94,7 +95,8 @@ class Model:
         values, n_rows = self.schema.read(batch, self.binner.fields, thread_count(n_jobs)), batch.n_rows
         n_threads = thread_count(n_jobs) if n_rows * len(self.forest) * len(self.bias) > _WORK_WORTH_THREADS else 1
         n_parts = n_threads * (n_rows * len(self.features) // (n_threads * _CELLS_AT_ONCE) + 1)
-        step, offsets = max(_FEWEST_ROWS, -(-n_rows // (n_parts * BLOCK)) * BLOCK), self.offsets(batch).values()
+        fewest = _FEWEST_SPARSE_ROWS if any(isinstance(own, SparseNumbers) for own in values.values()) else _FEWEST_ROWS
+        step, offsets = max(fewest, -(-n_rows // (n_parts * BLOCK)) * BLOCK), self.offsets(batch).values()
 
         def predict(start: int) -> np.ndarray:
             stop = min(start + step, n_rows)
