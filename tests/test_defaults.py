@@ -6,7 +6,10 @@ import pytest
 from scipy import sparse
 
 from ordboost import OrdBoostClassifier, OrdBoostRegressor
+from ordboost.dataset import Roles, read_dataset
+from ordboost.features.bundles import bundled
 from ordboost.features.definitions import Binned, Statistic
+from ordboost.features.encoding import encoder_for
 
 ROWS, CUT = 3000, 2400
 
@@ -95,6 +98,16 @@ def test_sparse_one_hot_columns_share_bytes_and_keep_their_meaning():
     model, score = fitted(X, X @ (rng.normal(size=60) * (np.arange(60) % 4 == 0)) + noise())
     assert score > 0.95
     np.testing.assert_array_equal(model.predict(X), model.predict(X.toarray()))
+
+
+def test_a_table_keeps_the_bins_that_its_bundles_would_be_encoded_to():
+    X = sparse.random_array((ROWS, 40), density=0.005, rng=0, format="csr").ceil()
+    table, rows = read_dataset(X, noise(), Roles()).table, np.arange(0, ROWS, 3)
+    specs = [spec for spec in bundled(list(table.binning.values()), table) if spec in table.bundles]
+    assert len(specs) > 1
+    for spec in specs:
+        afresh = encoder_for(spec, table.storing([]), None).codes
+        np.testing.assert_array_equal(encoder_for(spec, table.take(rows), None).codes, afresh[rows])
 
 
 @pytest.mark.parametrize("n_rows", [8, 60, 1500])

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import unicodedata
 from decimal import Decimal
+from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -25,8 +26,10 @@ NAN = np.nan
 
 
 def read(schema, cells):
-    """Each part's values, having checked that records give what the batch gives."""
+    """Each part's values, having checked that records give what the batch gives, and what a long batch would."""
     parts = {part: rows(values) for part, values in replay(schema, cells).items()}
+    with patch("ordboost.frames.fields._FEW_NAMES", -1), patch("ordboost.frames.words._FEW_BYTES", -1):
+        assert_equal({part: rows(values) for part, values in replay(schema, cells).items()}, parts)
     records = [schema.read_record({"c": cell}, range(len(parts))) for cell in frame(cells)["c"].tolist()]
     assert_equal([list(own) for own in zip(*records, strict=True)], list(parts.values()))
     return parts

@@ -1,5 +1,8 @@
 """Each kernel against its naive twin. `test_processors` runs this file again on narrower vector units."""
 
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import naive
 import numba
 import numpy as np
@@ -15,7 +18,7 @@ from ordboost.features.definitions import Key, Statistic
 from ordboost.features.statistics import level_grids
 from ordboost.kernels import simd, state
 from ordboost.kernels.statistics import pool_words, residual_z_score
-from ordboost.kernels.steps import SAMPLE
+from ordboost.kernels.steps import DONE, DRAWN, SAMPLE
 from ordboost.model.binner import Binner
 from ordboost.model.evaluator import Evaluator
 from ordboost.model.forest import Forest
@@ -124,13 +127,15 @@ def test_thinned_trees_are_offered_few_borders_each_and_all_between_them(bins_of
     assert np.diff(thinned.first)[:, 0].max() <= bins_offered + 2 < np.diff(candidates.first)[0] / 2
 
 
-@pytest.mark.parametrize("bins_offered", [256, 5])
+@pytest.mark.parametrize(("depth", "bins_offered"), [(3, 256), (3, 5), (8, 5)])
 @pytest.mark.parametrize(
     ("task", "gain_share", "subsample"), [("squared", 0, 1), ("logistic", 0.5, 0.6), ("softmax", 1, 0.6)]
 )
-def test_each_level_takes_the_best_split_of_a_brute_force_search(task, gain_share, subsample, bins_offered):
-    member = started(task, gain_share=gain_share, subsample=subsample, max_columns=13, bins_offered=bins_offered)
-    perform(member, split_steps(3))
+def test_each_level_takes_the_best_split_of_a_brute_force_search(task, gain_share, subsample, depth, bins_offered):
+    settings = {"gain_share": gain_share, "subsample": subsample, "bins_offered": bins_offered, "max_depth": depth}
+    member = started(task, max_columns=13, **settings)
+    member.growth.search.sums[:] = 77  # as an earlier tree leaves them, in slots that this one leaves empty
+    perform(member, split_steps(depth))
     (rows, cells), candidates, splits = drawn(member), member.growth.candidates, splits_of(member)
     bins, columns = member.bins[:, rows], member.growth.trees.columns[0]
     thinned, first = member.growth.thinned, member.growth.thinned.first[member.growth.trees.phases[0]]
@@ -141,11 +146,24 @@ def test_each_level_takes_the_best_split_of_a_brute_force_search(task, gain_shar
     def score(tree):
         return naive.split_score(cells, naive.leaves(bins, tree), member.plan.settings.reg_lambda, gain_share)
 
-    assert len(splits) == 3
-    for level in range(3):
+    assert len(splits) >= min(depth, 5)
+    for level in range(len(splits)):
         best = max(score([*splits[:level], split]) for split in offered)
         assert score(splits[: level + 1]) == pytest.approx(best, rel=1e-4)
         assert member.growth.trees.gains[0, level] == pytest.approx(best - score(splits[:level]), rel=1e-2)
+
+
+def test_a_thread_that_waits_for_another_holds_no_task():
+    member = started("squared")
+    [job] = member.jobs(member.steps, range(1), 1)
+    schedule, counters = job.args[2:4]
+    counters[DRAWN] = n_tasks = schedule[0, 4]  # as if threads had drawn the whole first step, and lost their cores
+    with ThreadPoolExecutor(1) as pool:
+        waiting = pool.submit(job)
+        while counters[DRAWN] == n_tasks and not waiting.done():
+            time.sleep(0.01)
+        member.abort()
+    assert counters[DRAWN] > n_tasks and not counters[DRAWN + 1 :].any() and not counters[DONE]
 
 
 @pytest.mark.parametrize("linear", [False, True])

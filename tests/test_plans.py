@@ -16,7 +16,7 @@ from ordboost.boosting.loop import boost
 from ordboost.boosting.losses.regression import SquaredError
 from ordboost.boosting.member import Member
 from ordboost.boosting.plan import Stopping, Validation
-from ordboost.dataset import Roles, read_dataset
+from ordboost.dataset import Roles, Targets, read_dataset
 from ordboost.features.encoding import parts_of
 from ordboost.frames import open_source
 from ordboost.planning.planner import plan_fit
@@ -81,6 +81,15 @@ def test_order_and_hold_out_are_separate_choices(order_by, hold_out):
     assert set(customer[held_out]).isdisjoint(customer[training]) == (hold_out == "groups")
     assert (np.diff(day[training]) >= 0).all() == (order_by == "time")
     assert (np.count_nonzero(np.diff(customer[training])) < 150) == (order_by == "groups")
+
+
+def test_a_long_table_is_shuffled_throughout_and_alike_on_any_threads():
+    (plan, _), targets = planned()[:2], Targets(np.zeros((n_rows := 700_001, 1)))
+    one, other = (local_folds(plan, targets, n_rows, n_threads)[0].order.rows for n_threads in (1, 3))
+    np.testing.assert_array_equal(one, other)
+    np.testing.assert_array_equal(np.sort(one), np.arange(n_rows))
+    for part in (one[:20_000], one[-20_000:], np.diff(one[:20_001]) % n_rows):
+        assert np.histogram(part, 20, (0, n_rows))[0] == pytest.approx(np.full(20, 1000), abs=150)
 
 
 @pytest.mark.parametrize("n_new", [50, 700])

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 from sklearn.metrics import log_loss, roc_auc_score
 
 import ordboost
@@ -243,6 +244,16 @@ def test_a_common_row_among_copies_is_left_to_be_learnt():
 def test_a_table_far_larger_than_the_sample():
     X, y, origins = repeated(X := numbers(rng := np.random.default_rng(0), 150_000, "ab"), coin(rng, X.a), 2)
     assert same_partition(read(X, y).targets.groups, origins)
+
+
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_sparse_matrix_has_the_groups_of_its_dense_form(times):
+    rng = np.random.default_rng(0)
+    X = np.repeat(rng.integers(4, size=(1500, 40)) * (rng.random((1500, 40)) < 0.3), times, axis=0)
+    y, stored = np.repeat(rng.normal(size=1500), times), sparse.csr_array(X + (np.arange(len(X)) % 9 == 0)[:, None] / 2)
+    stored.data = np.floor(stored.data)  # which leaves some stored zeros
+    for groups in (read(own, y).targets.groups for own in (X, stored)):
+        assert groups is None if times == 1 else same_partition(groups, np.arange(len(X)) // 2)
 
 
 def test_the_reason_names_the_columns():

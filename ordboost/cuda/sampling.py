@@ -100,6 +100,6 @@ def gather_bins(growth: Growth) -> None:
         for position in range(GROUP):  # a fixed count, so that all the loads are under way together
             column = columns[min(group * GROUP + position, len(columns) - 1)]
             fine = np.int64(growth.rows.bins[column, row])
-            own = min(fine * np.int64(thinned.scales[column]) + np.int64(shifts[column]) >> 8, fine)
+            own = min((fine * np.int64(thinned.scales[column]) + np.int64(shifts[column])) >> 8, fine)
             packed |= np.uint64(own) << np.uint64(8 * position)
         sample.bins[group, place] = packed

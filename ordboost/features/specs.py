@@ -4,9 +4,8 @@ Specs compare by identity, so members that share a spec share the work of encodi
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
-from typing import ClassVar
 
 import numpy as np
 
@@ -156,7 +155,7 @@ class ObliqueSpec:
 
     fields: tuple[int, ...]
     seed: int = 0
-    splits: ClassVar[tuple[Splits, ...]] = thresholds(N_BORDERS + 2, N_BORDERS // 2) * N_DIRECTIONS
+    splits: tuple[Splits, ...] = field(default=thresholds(N_BORDERS + 2, N_BORDERS // 2) * N_DIRECTIONS, compare=False)
 
 
 @dataclass(frozen=True, eq=False)

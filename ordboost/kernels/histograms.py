@@ -19,6 +19,7 @@ from ordboost.kernels.simd import (
 )
 from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, Rows, Sample, Scratch, Thinned
 
+_BLOCK_BYTES = BLOCK * GROUP
 _MOST_SLOT_TASKS = 32  # more would each be too short to be worth drawing
 
 
@@ -74,13 +75,12 @@ def fill_root(
     phase: int,
 ) -> None:
     """Copy the sample's merged bins side by side for the levels below, and add every row to the histograms."""
-    bins, cell, block = sample.bins[group], len(sample.lanes), on_stack(2048, np.uint8)
-    starts, merging = on_stack(8, np.int64), on_stack(16, np.uint16)
+    bins, cell, block = sample.bins[group], len(sample.lanes), on_stack(_BLOCK_BYTES, np.uint8)
+    starts, scales, shifts = on_stack(GROUP, np.int64), on_stack(GROUP, np.uint16), on_stack(GROUP, np.uint16)
     for position in range(GROUP):
         column = columns[min(position, len(columns) - 1)]
         starts[position] = column * rows.bins.shape[1]
-        merging[position], merging[GROUP + position] = thinned.scales[column], thinned.shifts[phase, column]
-    scales, shifts = tile(load(merging, 0, GROUP), 32), tile(load(merging, GROUP, GROUP), 32)
+        scales[position], shifts[position] = thinned.scales[column], thinned.shifts[phase, column]
     for chunk in range(chunks[0], chunks[1]):
         stop, end = rows.chunks[chunk, 3], rows.chunks[chunk, 3] + sample.sizes[chunk]
         while stop < end:
@@ -91,12 +91,18 @@ def fill_root(
                     break
                 store(bins, stop * GROUP, load(block, (row - first_row) * GROUP, GROUP))
                 stop += 1
-            for at in range(start * GROUP, stop * GROUP, 32):
-                fine = load(bins, at, 32)
-                store(bins, at, minimum(cast(cast(fine, np.uint16) * scales + shifts >> 8, np.uint8), fine))
+            _merge(bins, start * GROUP, stop * GROUP, load(scales, 0, GROUP), load(shifts, 0, GROUP))
             for place in range(start, stop):
                 values = load(sample.cells, place * cell, sample.lanes)
                 _add_row(scratch.histograms, bins, place, len(columns), values, cell)
+
+
+@inlined
+def _merge(bins: np.ndarray, start: int, stop: int, scales: Vector, shifts: Vector) -> None:
+    for at in range(start, stop, 32):  # what goes too far is overwritten, or is spare room
+        fine = load(bins, at, 32)
+        merged = (cast(fine, np.uint16) * tile(scales, 32) + tile(shifts, 32)) >> 8
+        store(bins, at, minimum(cast(merged, np.uint8), fine))
 
 
 @inlined

@@ -4,6 +4,7 @@ Arithmetic and comparisons work between two vectors, or a vector and a scalar. A
 a tuple of that length: a tuple's length is part of its type, so one kernel compiles for several widths.
 """
 
+import itertools
 import math
 import operator
 import platform
@@ -288,36 +289,25 @@ def join(_: Any, first: Any, second: Any) -> Any:
     return Vector(first.dtype, 2 * first.lanes)(first, second), lambda context, builder, _, args: _join(builder, args)
 
 
-def _zipped(builder: Any, first: Any, second: Any, run: int) -> list[Any]:
+def _zipped(builder: Any, first: Any, second: Any, run: int, dtype: Any) -> list[Any]:
     """Take runs of lanes from each vector in turn: from the low halves of their 16-byte parts, then the high halves."""
-    lanes = first.type.count
-    half = 64 // (32 if first.type.element == ir.FloatType() else first.type.element.width)
-    return [
-        _pick(
-            builder,
-            first,
-            second,
-            (own + lane for part in range(side, lanes, 2 * half) for start in range(part, part + half, run)
-             for own in (0, lanes) for lane in range(start, start + run)),
-        )
-        for side in (0, half)
-    ]  # fmt: skip
+    lanes = np.arange(2 * first.type.count).reshape(2, -1, 2, 64 // dtype.bitwidth // run, run)
+    halves = lanes.transpose(2, 1, 3, 0, 4)  # (half, part, run, vector, lane)
+    return [_pick(builder, first, second, half.ravel().tolist()) for half in halves]
 
 
 @intrinsic
 def transpose(_: Any, vectors: Any) -> Any:
-    """Bring together the lanes that a power of two of vectors have in each place, and cut the result into as many.
+    """Interleave a power of two of vectors lane by lane, into as many vectors.
 
-    Each 16-byte part of the vectors is transposed on its own, since moving lanes between those is slow.
+    Each 16-byte part is done on its own, and stays in its place, since moving lanes between those is slow.
     """
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        groups, run = [[own] for own in cgutils.unpack_tuple(builder, args[0])], 1
+        groups, run, dtype = [[own] for own in cgutils.unpack_tuple(builder, args[0])], 1, vectors.dtype.dtype
         while len(groups) > 1:
-            pairs = zip(groups[::2], groups[1::2], strict=True)
-            groups = [
-                [own for both in zip(*pair, strict=True) for own in _zipped(builder, *both, run)] for pair in pairs
-            ]
+            pairs = (zip(*pair, strict=True) for pair in itertools.batched(groups, 2, strict=True))
+            groups = [[own for both in pair for own in _zipped(builder, *both, run, dtype)] for pair in pairs]
             run *= 2
         return context.make_tuple(builder, vectors, groups[0])
 

@@ -84,21 +84,24 @@ def _spread_signs(
 
 @inlined
 def _add_fits(sums: np.ndarray, lanes: tuple[int, ...], reg_lambda: float, constrained: bool, fits: np.ndarray) -> None:
-    """Add one slot's share of sum(value x tail gradient) and of sum(value^2 x tail hessian)."""
+    """Add one slot's share of sum(value x tail gradient) and of sum(value^2 x tail hessian).
+
+    Each 16 lanes of `fits` are left transposed, four by four.
+    """
     if sums[3] + sums[7] < 1e-9:  # no tail row
         return
     total = tile(load(sums, 0, lanes), 16)
     all_body_g, all_body_h, all_tail_g, all_tail_h = transpose((total, total, total, total))
-    all_body_h = maximum(all_body_h, 0) + reg_lambda
+    penalised_h = maximum(all_body_h, 0) + reg_lambda
     products, norms, signs = fits[0], fits[1], fits[2]
     for at in range(0, len(sums), TILE):
         cells = load(sums, at, 16), load(sums, at + 16, 16), load(sums, at + 32, 16), load(sums, at + 48, 16)
         body_g, body_h, tail_g, tail_h = transpose(cells)
         inside = body_g / (maximum(body_h, 0) + reg_lambda)
-        outside = (all_body_g - body_g) / (maximum(all_body_h - body_h, reg_lambda))
+        outside = (all_body_g - body_g) / maximum(penalised_h - body_h, reg_lambda)
         if constrained:
             wrong_way = (inside - outside) * transpose_four(load(signs, at >> 2, 16)) < 0
-            unsplit = all_body_g / all_body_h
+            unsplit = all_body_g / penalised_h
             inside, outside = where(wrong_way, unsplit, inside), where(wrong_way, unsplit, outside)
         product = multiply_add(inside, tail_g, load(products, at >> 2, 16))
         store(products, at >> 2, multiply_add(outside, all_tail_g - tail_g, product))

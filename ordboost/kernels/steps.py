@@ -18,7 +18,7 @@ from ordboost.kernels.state import GROUP, Growth, Rows, Sample, Scratch, Search,
 
 SAMPLE, ROUTE, FILL, SCORE, CHOOSE, SLOPE, SUM, TOTAL, SOLVE, FINISH, ADVANCE = range(11)
 TRIALS = 6  # of a line search
-DONE, STOP, DRAWN = 0, 16, 32  # counters, on cache lines of their own. The last is followed by one for each later step
+DONE, STOP, DRAWN = 0, 16, 32  # places of counters, a cache line apart. From the last on, each step has one
 _SPINS = 2000  # a few microseconds, in which most steps end
 
 
