@@ -12,7 +12,8 @@ from ordboost.kernels.state import PHASES
 def thinned(candidates: state.Candidates, is_ordinal: np.ndarray, most_bins: int) -> state.Thinned:
     strides = np.where(is_ordinal, np.clip(np.round(candidates.n_bins / most_bins), 1, PHASES), 1)
     scales = np.ceil(256 / strides).astype(np.uint16)
-    shifts = 256 - scales + np.arange(0, 256, 256 // PHASES, dtype=np.uint16)[:, None]  # bin 1 stays apart from the gaps
+    offsets = np.arange(0, 256, 256 // PHASES, dtype=np.uint16)
+    shifts = 256 - scales + offsets[:, None]  # so that bin 1 stays apart from the gaps
     sizes, last = np.diff(candidates.first), (candidates.n_bins - 1).astype(np.uint16)
     own_scales, own_shifts = scales.repeat(sizes), shifts.repeat(sizes, axis=1)
     low, high = candidates.low.astype(np.uint16), candidates.high.astype(np.uint16)
