@@ -18,6 +18,7 @@ from numpy.testing import assert_equal
 from test_frames_columns import assert_same, fit, frame, replay, rows
 
 from ordboost.frames import Schema, detect_column, open_source, read_groups, read_labels, read_numbers, read_order
+from ordboost.frames.levels import Respellings
 from ordboost.frames.zones import offsets_of
 from ordboost.model.onnx.columns import Inputs, read_fields
 from ordboost.model.onnx.graph import OPSETS, Graph
@@ -242,6 +243,14 @@ def test_a_level_is_matched_where_only_one_fits(others):
     assert levels_of(schema, parts["level"]) == list(TYPED.values())
     assert read(schema, pd.Categorical(list(TYPED))) == parts
     assert levels_of(schema, read(schema, ["\uff2eew\u2009York", "izmir"])["level"]) == ["New York", "İzmir"]
+
+
+def test_categories_that_no_row_has_are_not_read():
+    schema, _ = fit(["a", "b"] * 2)
+    cells = pd.Categorical(["B", None, "z", "a"], ["a", "B", "z", *map(str, range(500))])
+    with patch.object(Respellings, "find", autospec=True, side_effect=Respellings.find) as find:
+        assert replay(schema, cells)["level"].tolist() == [2, 0, 3, 1]
+    assert find.call_count == 2
 
 
 def test_a_matched_level_brings_its_own_words():

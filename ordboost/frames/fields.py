@@ -277,12 +277,15 @@ def code_levels(field: Field, cells: Cells) -> np.ndarray:
             return codes
     elif (cells.notation.verbatim or cells.file_decimal != ",") and plain_type(cells.type) == TEXT:
         # Most text is spelt just as its level is, which one look-up shows.
-        strings = raw if cells.is_text else raw.dictionary
+        if not cells.is_text and len(raw.dictionary) > len(raw):  # most categories then have no row
+            raw = raw.dictionary_decode()
+        is_plain = not pa.types.is_dictionary(raw.type)
+        strings = raw if is_plain else raw.dictionary
         codes = field.index.find(strings) + 1
         if len(codes) - np.count_nonzero(codes) > strings.null_count:
             unmatched = np.flatnonzero((codes == 0) & ~nulls(strings))
             codes[unmatched] = _code_unmatched(field, cells, strings, unmatched)
-        return codes if cells.is_text else _spread_codes(codes, raw.indices)
+        return codes if is_plain else _spread_codes(codes, raw.indices)
     return code_names(field, cells)
 
 
