@@ -153,6 +153,16 @@ def test_each_level_takes_the_best_split_of_a_brute_force_search(task, gain_shar
         assert member.growth.trees.gains[0, level] == pytest.approx(best - score(splits[:level]), rel=1e-2)
 
 
+def test_stripes_of_rows_add_up_to_the_same_tree():
+    whole, striped = started("logistic", max_depth=5), started("logistic", max_depth=5)
+    search = striped.growth.search
+    striped.growth = striped.growth._replace(search=search._replace(sums=search.sums.repeat(3, axis=0) + 77))
+    for member in (whole, striped):
+        perform(member, split_steps(5))
+    assert splits_of(striped) == splits_of(whole)
+    np.testing.assert_allclose(striped.growth.trees.gains, whole.growth.trees.gains, rtol=1e-2)
+
+
 def test_a_thread_that_waits_for_another_holds_no_task():
     member = started("squared")
     [job] = member.jobs(member.steps, range(1), 1)

@@ -11,7 +11,21 @@ from ordboost.boosting.workspace import cell_size, padded_outputs
 from ordboost.kernels import state
 from ordboost.kernels.histograms import slot_tasks_at, stripes_at
 from ordboost.kernels.state import GROUP, MODELS, MOMENTS, PHASES
-from ordboost.kernels.steps import ADVANCE, CHOOSE, FILL, FINISH, ROUTE, SAMPLE, SCORE, SLOPE, SOLVE, SUM, TOTAL, TRIALS
+from ordboost.kernels.steps import (
+    ADVANCE,
+    CHOOSE,
+    FILL,
+    FINISH,
+    MERGE,
+    ROUTE,
+    SAMPLE,
+    SCORE,
+    SLOPE,
+    SOLVE,
+    SUM,
+    TOTAL,
+    TRIALS,
+)
 
 _MEMORY = 0.99  # how much of a column's credit outlasts a tree
 _LEAST_CHANCE = 0.3  # credit that even an unused column has, as a share of the mean
@@ -22,7 +36,7 @@ Step = tuple[int, int]  # what to do, and at which level or trial
 def split_steps(depth: int) -> list[Step]:
     steps = []
     for level in range(depth):
-        steps += [(ROUTE if level else SAMPLE, level), (FILL, level), (SCORE, level), (CHOOSE, level)]
+        steps += [(ROUTE if level else SAMPLE, level), (FILL, level), (MERGE, level), (SCORE, level), (CHOOSE, level)]
     return [*steps, (SLOPE, 0)]
 
 
@@ -37,9 +51,10 @@ def schedule(growth: state.Growth, steps: list[Step], trees: range) -> np.ndarra
     tasks = {SAMPLE: drawn, ROUTE: drawn, SCORE: groups, SUM: chunks, TOTAL: MOMENTS + 1, ADVANCE: chunks}
 
     def n_tasks(step: int, level: int) -> int:
-        if step != FILL:
+        if step not in (FILL, MERGE):
             return tasks.get(step, 1)
-        return groups * stripes_at.py_func(level, len(growth.search.sums)) * slot_tasks_at.py_func(level)
+        n_stripes = stripes_at.py_func(level, len(growth.search.sums))
+        return groups * slot_tasks_at.py_func(level) * (n_stripes if step == FILL else n_stripes > 1)
 
     by_tree = np.empty((len(trees), len(steps), 5), np.int64)
     by_tree[:] = [(step, 0, level, n_tasks(step, level), 0) for step, level in steps]

@@ -9,7 +9,7 @@ from ordboost.cuda import derivatives, histograms, leaves, sampling, splits
 from ordboost.cuda.jit import Launch, for_each
 from ordboost.cuda.state import TRAINING_SEGMENTS, Growth
 from ordboost.kernels.state import BLOCK, MODELS, SOFTMAX
-from ordboost.kernels.steps import CHOOSE, FILL, FINISH, ROUTE, SAMPLE, SCORE, SLOPE, SOLVE, SUM, TOTAL
+from ordboost.kernels.steps import ADVANCE, CHOOSE, FILL, FINISH, ROUTE, SAMPLE, SCORE, SLOPE, SOLVE, SUM, TOTAL
 
 _WIDE = 1024  # threads of a block that sums in shared memory: the more that share the sums, the fewer are flushed
 _WIDE_BLOCKS = 264  # two for each processor of a large card
@@ -62,6 +62,6 @@ def launches(growth: Growth, step: Step, is_constrained: bool) -> Iterator[Launc
         if is_constrained:
             yield Launch(leaves.constrain, (1,), 1)
         yield for_each(leaves.record, n_lanes)
-    else:
+    elif kind == ADVANCE:  # there are no stripes to merge
         yield _looping(leaves.advance, n_rows * MODELS, outputs)
         yield from after_new_scores(growth)

@@ -10,7 +10,6 @@ from ordboost.boosting.grower import Step
 from ordboost.boosting.local import LocalMembers
 from ordboost.dask.allreduce import AllReduce
 from ordboost.kernels import state
-from ordboost.kernels.histograms import stripes_at
 from ordboost.kernels.steps import CHOOSE, FINISH, SCORE, SLOPE, SOLVE
 
 _ON_THE_ROOT = (SCORE, CHOOSE, SLOPE, SOLVE, FINISH)
@@ -47,19 +46,11 @@ class Grower:
         growths = [member.growth for member in self.members]
         evidence = [sums for growth in growths for sums in _evidence(growth, steps[0], tree)]
         outcomes = [array for growth in growths for array in _outcomes(growth, steps[0], tree)]
-        self.workers.sum_and_decide(evidence, partial(self._decide, steps, tree), outcomes)
-
-    def _decide(self, steps: list[Step], tree: int) -> None:
-        growths = [member.growth for member in self.members]
-        for member, growth in zip(self.members, growths, strict=True):  # the first stripe now holds everything
-            member.growth = growth._replace(search=growth.search._replace(sums=growth.search.sums[:1]))
-        self._perform(steps, tree)
-        for member, growth in zip(self.members, growths, strict=True):
-            member.growth = growth
+        self.workers.sum_and_decide(evidence, partial(self._perform, steps, tree), outcomes)
 
 
 def _evidence(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
-    """Views of the sums that a step reads: the leaves', or the new slots' once the stripes are merged."""
+    """Views of the sums that a step reads: the leaves', or the new slots'."""
     if step[0] == SOLVE:
         return [
             growth.leaves.sums[: state.MOMENTS if growth.trees.slope_columns[tree] >= 0 else 2],
@@ -70,11 +61,7 @@ def _evidence(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:
     if has_ended:  # Dask cannot send an empty view
         return [np.zeros(1)]
     size = growth.trees.entries[tree, -1] * len(growth.sample.lanes)
-    n_stripes = stripes_at.py_func(level, len(growth.search.sums))
-    first, *others = growth.search.sums[:n_stripes, (1 << level) >> 1 : 1 << level, :size]
-    for stripe in others:
-        first += stripe
-    return [first]
+    return [growth.search.sums[0, (1 << level) >> 1 : 1 << level, :size]]
 
 
 def _outcomes(growth: state.Growth, step: Step, tree: int) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ from ordboost.kernels.simd import (
     tile,
     transpose,
 )
-from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, Rows, Sample, Scratch, Thinned
+from ordboost.kernels.state import BIN_STRIDE, BLOCK, GROUP, TILE, Rows, Sample, Scratch, Thinned
 
 _BLOCK_BYTES = BLOCK * GROUP
 _MOST_SLOT_TASKS = 32  # more would each be too short to be worth drawing
@@ -162,3 +162,13 @@ def sum_candidates(
             below = load(running, thinned.low[candidate] * cell, lanes)
             store(sums, at, load(running, (thinned.high[candidate] + 1) * cell, lanes) - below)
             at += cell
+
+
+@routine
+def merge_stripes(sums: np.ndarray, entries: np.ndarray, cell: int, level: int, task: int) -> None:
+    """Add one group's sums up in the first stripe, for some of the level's new slots."""
+    stride, parents = slot_tasks_at(level), (1 << level) >> 1
+    for slot in range(parents + task % stride, 1 << level, stride):
+        for stripe in range(1, stripes_at(level, len(sums))):
+            for at in range(entries[task // stride] * cell, entries[task // stride + 1] * cell, TILE):
+                add_to(sums[0, slot], at, load(sums[stripe, slot], at, 64))

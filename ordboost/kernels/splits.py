@@ -2,12 +2,10 @@
 
 import numpy as np
 
-from ordboost.kernels.histograms import stripes_at
 from ordboost.kernels.jit import inlined, routine
 from ordboost.kernels.sampling import uniform
 from ordboost.kernels.simd import (
     absolute,
-    add_to,
     add_up,
     evens,
     load,
@@ -27,13 +25,6 @@ from ordboost.kernels.state import GROUP, TILE, Candidates, Scratch, Search, Thi
 def clear(values: np.ndarray) -> None:
     for index in range(len(values)):
         values[index] = 0
-
-
-@routine
-def merge_stripes(sums: np.ndarray, level: int, slot: int, start: int, stop: int) -> None:
-    for stripe in range(1, stripes_at(level, len(sums))):
-        for at in range(start, stop, TILE):
-            add_to(sums[0, slot], at, load(sums[stripe, slot], at, 64))
 
 
 @routine
@@ -58,7 +49,6 @@ def score_group(
         _spread_signs(candidates, thinned.candidates, first, columns, cell // 4, fits[2])
     parents = (1 << level) >> 1
     for slot in range(parents, 1 << level):
-        merge_stripes(search.sums, level, slot, start, stop)
         smaller, larger = search.sums[0, slot, start:stop], search.sums[0, slot - parents, start:stop]
         if level and add_up(absolute(load(smaller, 0, lanes))):
             for at in range(0, stop - start, TILE):

@@ -8,7 +8,15 @@ nobody up if it loses its core.
 import numpy as np
 
 from ordboost.kernels.atomics import increment, read, yield_core
-from ordboost.kernels.histograms import fill_child, fill_root, route, slot_tasks_at, stripes_at, sum_candidates
+from ordboost.kernels.histograms import (
+    fill_child,
+    fill_root,
+    merge_stripes,
+    route,
+    slot_tasks_at,
+    stripes_at,
+    sum_candidates,
+)
 from ordboost.kernels.jit import inlined, kernel
 from ordboost.kernels.leaf_values import enforce_monotony, newton_step, record_tree, search_line
 from ordboost.kernels.leaves import advance, find_leaves, sum_leaves, total_leaves
@@ -16,7 +24,7 @@ from ordboost.kernels.sampling import draw_sample
 from ordboost.kernels.splits import choose_slope, choose_split, clear, score_group
 from ordboost.kernels.state import GROUP, Growth, Rows, Sample, Scratch, Search, Thinned, Trees
 
-SAMPLE, ROUTE, FILL, SCORE, CHOOSE, SLOPE, SUM, TOTAL, SOLVE, FINISH, ADVANCE = range(11)
+SAMPLE, ROUTE, FILL, MERGE, SCORE, CHOOSE, SLOPE, SUM, TOTAL, SOLVE, FINISH, ADVANCE = range(12)
 TRIALS = 6  # of a line search
 DONE, STOP, DRAWN = 0, 16, 32  # places of counters, a cache line apart. From the last on, each step has one
 _SPINS = 2000  # a few microseconds, in which most steps end
@@ -84,6 +92,8 @@ def perform(growth: Growth, scratch: Scratch, schedule: np.ndarray, counters: np
             route(sample, scratch, task, level, split, search.inside_is_smaller)
         elif step == FILL:
             _fill(rows, sample, thinned, search, trees, scratch, tree, level, task)
+        elif step == MERGE:
+            merge_stripes(search.sums, trees.entries[tree], cell, level, task)
         elif step == SCORE:
             score_group(candidates, thinned, search, trees, scratch, tree, level, task, sample.lanes)
         elif step == CHOOSE:
