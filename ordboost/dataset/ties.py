@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ordboost.features.table import dense_numbers
+from ordboost.features.table import dense_numbers, places_among
 from ordboost.frames import SparseNumbers, Values, Vectors, Words
 from ordboost.frames.buffers import from_numpy, to_numpy
 from ordboost.frames.lazy import lazy
@@ -84,10 +84,7 @@ class TiedSample:
 
     @lazy
     def _places(self) -> np.ndarray:
-        """Of each of the table's rows in the sample, or -1."""
-        places = np.full(self._n_rows, -1, np.int32)
-        places[self.rows] = np.arange(len(self.rows))
-        return places
+        return places_among(self.rows, self._n_rows)
 
     def _sparse_ties(self, column: int, numbers: SparseNumbers) -> tuple[Ties, np.ndarray]:
         """Zero gets the code 0, and each code's value is returned too."""

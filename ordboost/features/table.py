@@ -44,8 +44,7 @@ class Table:
 
     def take(self, rows: np.ndarray) -> Table:
         """Some rows of the first source, in ascending order, with the same bins and codes."""
-        places = np.full(self.n_rows, -1, np.int32)
-        places[rows] = np.arange(len(rows))
+        places = places_among(rows, self.n_rows)
 
         def taken(values: Compact) -> Compact:
             if not isinstance(values, SparseBins):
@@ -110,6 +109,13 @@ class Table:
     def _read(self, index: int) -> Values:
         column = self.schema.fields[index].column
         return joined([self.schema.read_column(source, column, [index])[index] for source in self.sources])
+
+
+def places_among(rows: np.ndarray, n_rows: int) -> np.ndarray:
+    """For each of a table's rows, its place among these, or -1."""
+    places = np.full(n_rows, -1, np.int32)
+    places[rows] = np.arange(len(rows))
+    return places
 
 
 def sparse_bins(bins: np.ndarray, usual: int) -> SparseBins:

@@ -69,8 +69,9 @@ class Respellings:
 
     def find(self, plain: str) -> int:
         """Return the position of the only level that fits one of some `plain_names`, or -1."""
-        place = self.by_case.get(one_case(plain))
-        return -1 if place is None else self.by_form.get(one_form(plain), -1) if place < 0 else place
+        if (place := self.by_case.get(one_case(plain))) is None:
+            return -1
+        return place if place >= 0 else self.by_form.get(one_form(plain), -1)
 
 
 def _positions(names: Iterable[str]) -> dict[str, int]:

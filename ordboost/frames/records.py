@@ -143,10 +143,12 @@ def _text_shortcut(column: Column, fields: Sequence[Field]) -> Shortcut:
             return None
         if coded is None:
             code = 0 if is_level_name(cell) else None
-        elif (code := coded.code_of(cell, column.style, column.unit, column.verbatim)) and has_words:
-            cell = coded.known_levels[code - 1].as_py() if code <= coded.n_levels else cell
+        else:
+            code = coded.code_of(cell, column.style, column.unit, column.verbatim)
         if code is None:
             return None
+        if has_words and coded is not None and 0 < code <= coded.n_levels and cell not in coded.positions:
+            cell = coded.known_levels[code - 1].as_py()  # a respelt level brings its own words
         values: list[Scalar] = []
         for field in fields:
             if field.form == "words":

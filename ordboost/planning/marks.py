@@ -62,13 +62,13 @@ def _hashes(fields: Sequence[int], dataset: Dataset, n_threads: int) -> np.ndarr
         return _single(dense_numbers(schema.read_column(source, schema.fields[field].column, [field])[field]))
 
     columns = run_all(read, fields, column_threads(n_threads, source.n_rows))
-    columns.append(dataset.learning.values[:, 0])
+    columns.append(_single(dataset.learning.values[:, 0]))
     hashes = np.zeros(source.n_rows, np.uint64)
 
     def mix(rows: slice) -> None:
         own = hashes[rows]
         for column in columns:
-            own ^= np.nan_to_num(_single(column[rows]) + np.float32(0), copy=False).view(np.uint32)
+            own ^= np.nan_to_num(column[rows] + np.float32(0), copy=False).view(np.uint32)
             own *= np.uint64(0x9E3779B97F4A7C15)
             own ^= own >> np.uint64(29)
         own >>= np.uint64(64 - _HASH_BITS)
